@@ -2,15 +2,16 @@
 
 A signature is a 64-bit hash, so it gives nothing back about a connectome. Each subject has one of
 some edges' values in single precision, and a few of how pairs of edges rank. The latter survive
-rounding, rescaling and Fisher's transform.
+rounding, rescaling and Fisher's transform. Each ID has a hash too, which tells a second scan.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from cpmkit.data.columns import label_text
 from cpmkit.engine.sample import Sample
 
 N_BANDS = 3
@@ -25,9 +26,10 @@ UNINFORMATIVE = 0
 class Signatures:
     bands: np.ndarray  # bands × edges, each in the order of the training means
     hashes: np.ndarray  # sorted, so that none can be traced to a row
+    ids: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # hashed and sorted
 
     @classmethod
-    def of(cls, sample: Sample, mean: np.ndarray) -> Self:
+    def of(cls, sample: Sample, mean: np.ndarray, subjects: np.ndarray | None = None) -> Self:
         # Adjacent columns are quick to read. Between edges of like mean, either may be the larger.
         width = min(BAND_WIDTH, sample.n_edges)
         starts = np.linspace(0, sample.n_edges - width, min(N_BANDS, sample.n_edges // width))
@@ -36,11 +38,26 @@ class Signatures:
         # A ranking that different connectomes share is no signature, nor are others of its band.
         distinct = np.unique(exact, return_index=True)[1]
         kept = [band for band in ranked if not _repeats(band[distinct])]
-        return cls(bands, np.setdiff1d(np.concatenate([exact, *kept]), np.uint64(UNINFORMATIVE)))
+        hashes = np.setdiff1d(np.concatenate([exact, *kept]), np.uint64(UNINFORMATIVE))
+        signatures = cls(bands, hashes)
+        return signatures if subjects is None else signatures.with_ids(subjects)
+
+    def with_ids(self, subjects: np.ndarray) -> Self:
+        return replace(self, ids=np.setdiff1d(_id_hashes(subjects), np.uint64(UNINFORMATIVE)))
+
+    def knows_ids(self, subjects: np.ndarray) -> np.ndarray:
+        """For each subject, whether training had their ID."""
+        return np.isin(_id_hashes(subjects), self.ids)
 
     def recognise(self, sample: Sample) -> np.ndarray:
         """For each subject of a sample in the model's layout, whether training had them."""
         return np.isin(_hashes(sample, self.bands), self.hashes).sum(axis=0) > 0
+
+
+def _id_hashes(subjects: np.ndarray) -> np.ndarray:
+    if subjects.dtype != object:  # row numbers, which every cohort shares
+        return np.full(len(subjects), UNINFORMATIVE, np.uint64)
+    return np.array([xxh3_64_intdigest(label_text(id_).encode()) for id_ in subjects], np.uint64)
 
 
 def _hashes(sample: Sample, bands: np.ndarray) -> np.ndarray:
