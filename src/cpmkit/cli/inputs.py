@@ -47,6 +47,11 @@ def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any],
         runs=settings.get("runs"),
         ids=settings.get("ids"),
         progress=progress,
+        **{
+            key: settings[key]
+            for key in ("encoding", "edge_columns", "time_axis")
+            if settings.get(key)
+        },
     )
     if options.get("categorical"):  # the flag also says how to read columns that are no covariates
         others = {settings.get(role) for role in ("target", "groups", "strata")} - set(covariates)

@@ -26,7 +26,7 @@ class Input(NamedTuple):
 
 
 INPUTS = {
-    "phenotypes": Input("path", "FILE", "CSV, TSV or xlsx table with a row for each subject"),
+    "phenotypes": Input("path", "FILE", "a table with a row for each subject"),
     "target": Input("text", "COLUMN", "what to predict"),
     "covariates": Input("list", "A,B", "columns to control for"),
     "id": Input("text", "COLUMN", "the column of subject IDs"),
@@ -36,15 +36,19 @@ INPUTS = {
     "errors_by": Input("list", "A,B", "also score the predictions within these columns' levels"),
     "missing_values": Input("list", "CODES", "codes that mean missing: --missing-values=-9999,999"),
     "where": Input("repeated", "CONDITION", "keep only some subjects: --where 'mean_fd < 0.2'"),
-    "sheet": Input("text", "NAME", "the sheet of an xlsx file"),
+    "sheet": Input("text", "NAME", "the sheet of a workbook"),
+    "encoding": Input("text", "NAME", "of text files that are not UTF-8, such as cp1252 or utf-16"),
     "atlas": Input("text", "NAME_OR_FILE", "names, positions and networks of the nodes"),
     "timeseries": Input("switch", "", "the files hold time × regions, not matrices"),
+    "time_axis": Input("text", "rows|columns", "where the time series have their time points"),
+    "edge_columns": Input("text", "PATTERN", "a table's edges: 'rsfmri_*', or FIRST:LAST"),
     "variable": Input("text", "NAME", "the array to take from a .mat or .npz file"),
     "filter": Input(
         "repeated", "KEY=VALUE", "keep files with this BIDS entity: --filter task=rest"
     ),
     "runs": Input("text", "average|keep", "what to do with several connectomes of one person"),
-    "ids": Input("path", "FILE", "subject IDs, one a line, for connectomes that carry none"),
+    "ids": Input("path", "FILE", "the connectomes' subject IDs, one a line, in their order"),
+    "pair_by_order": Input("switch", "", "pair connectomes and table rows by order, not by ID"),
     "out": Input("path", "DIR", "the folder to write"),
     "scheduler": Input("text", "ADDRESS", "run the permutations on this Dask scheduler"),
 }

@@ -1,6 +1,6 @@
 """A study: the subjects who can be analysed, with everything known about them lined up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,12 @@ class Study:
     strata_name: str | None
     excluded: pd.DataFrame  # subject, reason
     notes: tuple[str, ...]
+    unnamed: pd.DataFrame = field(default_factory=pd.DataFrame)  # codes of columns nobody named
+
+    @property
+    def all_columns(self) -> pd.DataFrame:
+        """What checks may read. Results hold values of `table` alone."""
+        return self.table.join(self.unnamed.drop(columns=self.table.columns, errors="ignore"))
 
 
 def build_study(

@@ -38,7 +38,9 @@ class Table:
         return values
 
 
-def read_table(path: Path, expected: Iterable[str], sheet: str | None = None) -> Table:
+def read_table(
+    path: Path, expected: Iterable[str], sheet: str | None = None, encoding: str | None = None
+) -> Table:
     """Read a table whose header is the line that holds most of the `expected` names."""
     keys = {name_key(name) for name in expected}
     decimal_comma = False
@@ -48,7 +50,7 @@ def read_table(path: Path, expected: Iterable[str], sheet: str | None = None) ->
         with reading(path, "Parquet"):
             return table_from_frame(pd.read_parquet(path), str(path))
     else:
-        rows, separator = _text_rows(path, keys)
+        rows, separator = _text_rows(path, keys, encoding)
         decimal_comma = separator == ";" and any(
             "," in cell and is_number(cell) for row in rows.values() for cell in row
         )
@@ -112,8 +114,10 @@ def _header_line(rows: dict[int, list[str]], keys: set[str]) -> int:
     return max(top, key=lambda number: (_hits(rows[number], keys), filled[number] > usual / 2))
 
 
-def _text_rows(path: Path, keys: set[str]) -> tuple[dict[int, list[str]], str]:
-    lines = read_lines(path)
+def _text_rows(
+    path: Path, keys: set[str], encoding: str | None
+) -> tuple[dict[int, list[str]], str]:
+    lines = read_lines(path, encoding)
     rough = {
         index: [cell.strip('" ') for cell in re.split(r"[\t;,]", line)]
         for index, line in enumerate(lines[:HEADER_LINES])

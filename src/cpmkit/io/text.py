@@ -1,5 +1,6 @@
 """What all readers share: opening a file, splitting its lines, and turning cells into numbers."""
 
+import gzip
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -36,18 +37,29 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise
     except MemoryError:
         raise InputError(f"{path} does not fit in memory. Ask for more memory.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not {getattr(error, 'encoding', 'such').upper()} text. Name its encoding "
+            "with --encoding (encoding in Python): cp1252 for Excel's CSV on Windows, utf-16 for "
+            "its Unicode text. Or save it as 'CSV UTF-8'."
+        ) from None
     except Exception as error:  # the readers of binary formats raise every type on a damaged file
         raise InputError(
             f"{path} cannot be read as {kind} ({error}). Check that it is complete and readable."
         ) from error
 
 
-def read_lines(path: Path) -> list[str]:
+def read_lines(path: Path, encoding: str | None = None) -> list[str]:
     with reading(path, "text"):
         check_memory(path.stat().st_size * BYTES_PER_CHARACTER, path)
-        return path.read_text(encoding="utf-8-sig").split("\n")
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
+        try:
+            with opener(path, "rt", encoding=encoding or "utf-8") as file:
+                return file.read().removeprefix("\ufeff").split("\n")
+        except LookupError:
+            raise InputError(
+                f"There is no encoding {encoding!r}. Usual ones are utf-8, cp1252 and utf-16."
+            ) from None
 
 
 def separator_of(line: str) -> str:
