@@ -20,9 +20,12 @@ EXECUTION_OPTIONS = ("n_jobs", "max_memory", "batch_size")
 APPLY_OPTIONS = (
     *READING_OPTIONS,
     *("categorical", "splines", "missing_covariates", "positive_class"),
+    *("exclude", "keep_damaged"),
     *("n_permutations", "null", "audit", "random_state"),
     *EXECUTION_OPTIONS,
 )
+# MATLAB and R walk their upper triangle column by column, which is NumPy's lower one row by row.
+PRODUCER_ORDERS = {"numpy": "upper", "matlab": "lower", "r": "lower", "nilearn": "lower"}
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,8 @@ CORRECTION = _words("bonferroni", "sidak", "holm", "fdr_bh", "fdr_by")
 INPUT = _words("raw", "residualized")
 COLUMN = Allowed("a column's name or index", lambda v: isinstance(v, str | Integral))
 COLUMNS = (COLUMN, _list_of(COLUMN), Allowed("an empty list", lambda v: v == ()), NONE)
+SUBJECT = Allowed("a subject's ID", lambda v: isinstance(v, str | Integral))
+SUBJECTS = (SUBJECT, _list_of(SUBJECT), Allowed("an empty list", lambda v: v == ()), NONE)
 SPLITTER = Allowed(
     "a scikit-learn splitter", lambda v: hasattr(v, "split") and not isinstance(v, str | type)
 )
@@ -226,8 +231,9 @@ class Options:
     # Connectomes
     edge_order: str | None = _option(
         None,
-        "for subjects × edges: upper is 12 13 14 23 24 34, lower is 12 13 23 14 24 34 (nilearn's)",
-        _words("upper", "lower"),
+        "for subjects × edges: 12 13 14 23 is upper, or numpy (triu_indices); 12 13 23 14 is "
+        "lower, or matlab (triu), r (upper.tri) or nilearn",
+        _words("upper", "lower", *PRODUCER_ORDERS),
         NONE,
     )
     diagonal: bool = _option(False, "subjects × edges includes the diagonal", SWITCH)
@@ -235,6 +241,12 @@ class Options:
         None, "average the two directions of an edge, or keep both", _words("average", "keep"), NONE
     )
     fisher_z: bool = _option(False, "transform correlations to Fisher z", SWITCH)
+
+    # Subjects
+    exclude: Any = _option(None, "IDs of subjects to leave out", *SUBJECTS)
+    keep_damaged: Any = _option(
+        None, "IDs of subjects to keep although their connectomes look damaged", *SUBJECTS
+    )
 
     # Running
     random_state: int = _option(
@@ -269,6 +281,11 @@ class Options:
                 kinds = "; ".join(kind.description for kind in allowed)
                 raise InputError(f"{option.name} cannot be {value!r:.80}. It takes: {kinds}.")
             object.__setattr__(self, option.name, value)
+        for name in ("exclude", "keep_damaged"):
+            ids = tuple(str(label) for label in as_tuple(getattr(self, name)) if label is not None)
+            object.__setattr__(self, name, ids or None)
+        if self.edge_order in PRODUCER_ORDERS:
+            object.__setattr__(self, "edge_order", PRODUCER_ORDERS[self.edge_order])
         if self.sparsity is not None and self.correction is not None:
             raise InputError(
                 "sparsity uses no p-values, so it takes no correction. Drop one of them."

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -42,6 +42,9 @@ class Connectomes:
     measures: dict[str, np.ndarray] = field(default_factory=dict)  # per row, such as mean_fd
     fisher_z: bool = False  # whether the values are known to be Fisher z already
     integer_ids: bool = False  # whether the IDs were given as integers
+    # Set where the IDs may be mere positions. "rows": a table's row counter, in order. "names":
+    # files numbered from 0 or 1 without a gap, or row numbers that were shuffled or thinned out.
+    numbering: Literal["rows", "names"] | None = None
 
     @cached_property
     def missing(self) -> tuple[np.ndarray, np.ndarray]:

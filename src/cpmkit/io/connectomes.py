@@ -38,6 +38,12 @@ def read_connectomes(
     runs: str | None = None,
     ids: PathName | None = None,
     id_column: str | None = None,
+    edge_columns: str | None = None,
+    phenotype_columns: Collection[str] = (),
+    time_axis: str | None = None,
+    n_nodes: int | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
     skip: Collection[PathName] = (),
     progress: Progress | None = None,
 ) -> Connectomes:
