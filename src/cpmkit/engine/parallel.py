@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -13,6 +13,8 @@ import numpy as np
 import scipy.linalg  # noqa: F401  Numba multiplies with SciPy's BLAS; load it so it can be limited.
 from numba.core import event
 from threadpoolctl import ThreadpoolController
+
+from cpmkit.engine.kernel_cache import KernelCache
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -36,10 +38,11 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile to run without the GIL, and cache on disk."""
-    try:
-        return numba.njit(cache=True, nogil=True, **_SETTINGS)(function)
-    except RuntimeError:  # neither the package nor the user's cache folder can be written
-        return numba.njit(nogil=True, **_SETTINGS)(function)
+    compiled = numba.njit(nogil=True, **_SETTINGS)(function)
+    if numba.extending.is_jitted(compiled):  # not under NUMBA_DISABLE_JIT
+        with suppress(RuntimeError):  # neither the package nor the user's cache can be written
+            compiled._cache = KernelCache(compiled)
+    return compiled
 
 
 def plain_doubles(values: np.ndarray) -> np.ndarray:
