@@ -19,7 +19,7 @@ READING_OPTIONS = ("edge_order", "diagonal", "asymmetric", "fisher_z")
 EXECUTION_OPTIONS = ("n_jobs", "max_memory", "batch_size")
 APPLY_OPTIONS = (
     *READING_OPTIONS,
-    *("categorical", "splines", "missing_covariates", "positive_class"),
+    *("categorical", "splines", "missing_covariates", "target_type", "positive_class"),
     *("exclude", "keep_damaged"),
     *("n_permutations", "null", "audit", "random_state"),
     *EXECUTION_OPTIONS,
@@ -189,6 +189,13 @@ class Options:
         NONE,
         _fraction(),
     )
+    target_type: str | None = _option(
+        None,
+        "what kind of target it is; by default two values are classes, and three to five whole "
+        "numbers stop the run",
+        _words("continuous", "binary"),
+        NONE,
+    )
     positive_class: Any = _option(
         None,
         "the class to predict; otherwise the one that sorts last",
@@ -245,7 +252,7 @@ class Options:
     # Subjects
     exclude: Any = _option(None, "IDs of subjects to leave out", *SUBJECTS)
     keep_damaged: Any = _option(
-        None, "IDs of subjects to keep although their connectomes look damaged", *SUBJECTS
+        None, "IDs of subjects to keep although their connectomes look damaged, or all", *SUBJECTS
     )
 
     # Running

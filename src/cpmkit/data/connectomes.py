@@ -21,6 +21,7 @@ from cpmkit.data.matrices import (
     matrix_to_edges,
     refuse_infinite,
 )
+from cpmkit.data.paired_table import PairedTable
 from cpmkit.errors import InputError
 from cpmkit.options import Options
 
@@ -45,6 +46,10 @@ class Connectomes:
     # Set where the IDs may be mere positions. "rows": a table's row counter, in order. "names":
     # files numbered from 0 or 1 without a gap, or row numbers that were shuffled or thinned out.
     numbering: Literal["rows", "names"] | None = None
+    # Names of files and labels of rows may merely count. The pairing judges whether they are IDs.
+    id_source: Literal["stated", "files", "rows"] = "stated"
+    files: tuple[str, ...] = ()  # per row, where it came from; empty if one file holds everybody
+    phenotypes: PairedTable | None = None  # the table that the rows were paired with
 
     @cached_property
     def missing(self) -> tuple[np.ndarray, np.ndarray]:
