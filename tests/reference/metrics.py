@@ -9,6 +9,10 @@ from sklearn import metrics as sk
 from tests.reference.prepare import varies
 
 NO_DIFFERENCE = ("r", "r_within", "spearman", "f1")
+LOSSES = ("mse", "mae", "log_loss")
+CHANCE = {"explained_variance": 0} | dict.fromkeys(
+    ("roc_auc", "roc_auc_pooled", "roc_auc_within", "balanced_accuracy"), 0.5
+)
 
 
 def correlation(a, b):
@@ -91,22 +95,30 @@ class HeldOut:
         return values
 
     def scores(self):
+        """With "chance", which `with_increments` needs."""
         measure = self.classification if self.sample.classify else self.regression
         table = {key: measure(self.predicted(key)) for key in self.fits[0].predictions}
         for network in [network for model, network in table if model == "full"]:
-            table["increment", network] = {
-                metric: value - table["covariates", "none"][metric]
-                for metric, value in table["full", network].items()
-                if metric not in NO_DIFFERENCE
-            } | {"partial_r": self.partial_r(network)}
+            table["increment", network] = {"partial_r": self.partial_r(network)}
+        table["chance", "none"] = measure(self.training_mean) | CHANCE
         return pd.Series({(*key, m): v for key, row in table.items() for m, v in row.items()})
+
+
+def with_increments(scores):
+    table = scores.to_dict()
+    for (model, network, metric), value in scores.items():
+        if model == "full" and metric not in NO_DIFFERENCE:
+            baselines = [table[name, "none", metric] for name in ("covariates", "chance")]
+            best = np.min(baselines) if metric in LOSSES else np.max(baselines)
+            table["increment", network, metric] = value - best
+    return pd.Series({key: value for key, value in table.items() if key[0] != "chance"})
 
 
 def scores(sample, fits, n_repeats=1):
     size = len(fits) // n_repeats
     repeats = [HeldOut(sample, fits[k * size : (k + 1) * size]).scores() for k in range(n_repeats)]
-    return sum(repeats) / n_repeats
+    return with_increments(sum(repeats) / n_repeats)
 
 
 def fold_scores(sample, fits):
-    return [HeldOut(sample, [fit]).scores() for fit in fits]
+    return [with_increments(HeldOut(sample, [fit]).scores()) for fit in fits]

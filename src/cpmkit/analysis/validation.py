@@ -101,17 +101,20 @@ def validate(
     return Validation(test, fitted, estimates, observed, nulls, plan)
 
 
-def headline_of(estimates: Estimates, options: Options) -> Key:
+def headline_of(estimates: Estimates, options: Options | None = None) -> Key:
     """The score that answers the study's question."""
+    beyond_covariates = Key("increment", "both", "partial_r")
+    if beyond_covariates in estimates.values:
+        return beyond_covariates
     held = estimates.repeats[0]
-    model = (
-        "increment" if Key("increment", "both", "partial_r") in estimates.values else "connectome"
-    )
-    if not held.classify:
-        metric = "q2" if model == "increment" else "r"
-    elif options.cv == "loo" or np.isnan(estimates.values[Key(model, "both", "roc_auc")]):
-        return Key(model, "both", "log_loss")
-    else:
-        metric = "roc_auc"
-    within = model == "connectome" and held.strata is not None
-    return Key(model, "both", f"{metric}_within" if within else metric)
+    if held.classify and not _has_pairs_to_rank(held):
+        return Key("connectome", "both", "log_loss")
+    metric = "roc_auc" if held.classify else "r"
+    return Key("connectome", "both", metric if held.strata is None else f"{metric}_within")
+
+
+def _has_pairs_to_rank(held: HeldOut) -> bool:
+    """Whether most of the rarer class share a test fold with the other class, as the AUC needs."""
+    classes = held.observed[0]
+    rarer = classes == (classes.mean() <= 0.5)
+    return bool(np.isin(held.folds[rarer], held.folds[~rarer]).sum() * 2 > rarer.sum())

@@ -20,6 +20,11 @@ CORRELATIONS = ("r", "spearman", "r_within", "partial_r")
 LOSSES = ("mse", "mae", "log_loss")
 # The difference between two of these is not a value of the same metric.
 NO_INCREMENT = (*CORRELATIONS, "f1")
+# Chance for the others is the score of the training mean.
+CHANCE = {"explained_variance": 0.0, "balanced_accuracy": 0.5} | dict.fromkeys(
+    ("roc_auc", "roc_auc_pooled", "roc_auc_within"), 0.5
+)
+TRAINING_MEAN = Variant("training mean", "none")
 
 
 class Key(NamedTuple):
@@ -118,7 +123,7 @@ def score(
             else:
                 own_weights = weights[part].take(held.subjects, axis=1).astype(np.float64)
             each.append(_score(held.centred() if centred else held, own_weights, by_rank))
-        return each[0] if len(each) == 1 else _mean_where_defined(each)
+        return _with_increments(each[0] if len(each) == 1 else _mean_where_defined(each))
 
     parts = parallel_map(score_part, slices(count, 64))
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
@@ -131,7 +136,26 @@ def _mean_where_defined(each: list[Scores]) -> Scores:
     return dict(zip(each[0], np.where(defined, values, 0).sum(axis=0) / counts, strict=True))
 
 
+def _with_increments(scores: Scores) -> Scores:
+    """What `full` gains over the covariates, or over chance where the covariates do worse."""
+    kept = {}
+    for key, values in scores.items():
+        if key.model == "increment":
+            for (model, network, metric), full in scores.items():
+                if (model, network) == ("full", key.network) and metric not in NO_INCREMENT:
+                    chance = CHANCE.get(metric, scores[Key(*TRAINING_MEAN, metric)])
+                    better = np.minimum if metric in LOSSES else np.maximum
+                    baseline = better(scores[Key(*COVARIATES, metric)], chance)
+                    kept[key._replace(metric=metric)] = full - baseline
+        if key.model != TRAINING_MEAN.model:
+            kept[key] = values
+    return kept
+
+
 def _score(held: HeldOut, weights: np.ndarray, by_rank: bool) -> Scores:
+    if COVARIATES in held.variants:
+        predictions = np.concatenate([held.predictions, held.baseline[None]])
+        held = replace(held, predictions=predictions, variants=(*held.variants, TRAINING_MEAN))
     metrics = (
         _classification(held, weights) if held.classify else _regression(held, weights, by_rank)
     )
@@ -142,14 +166,10 @@ def _score(held: HeldOut, weights: np.ndarray, by_rank: bool) -> Scores:
     }
     if COVARIATES not in held.variants:
         return scores
-    covariates = held.variants.index(COVARIATES)
-    expected = held.predictions[covariates]
+    expected = held.predictions[held.variants.index(COVARIATES)]
     for index, (model, network) in enumerate(held.variants):
         if model != "full":
             continue
-        for metric, values in metrics.items():
-            if metric not in NO_INCREMENT:
-                scores[Key("increment", network, metric)] = values[index] - values[covariates]
         added = held.predictions[index] - expected
         added[np.abs(added) <= measures.TIE * np.abs(expected)] = 0
         partial_r = measures.correlation(added[None], held.observed - expected, weights)

@@ -101,8 +101,9 @@ class PermutationTest:
 def tested_scores(scores: Scores, options: Options) -> Statistics:
     """The scores that the null speaks to. A constant prediction has no link with the target."""
     untested = "full" if options.null == "conditional" else "increment"
+    # The increment's other scores are sizes: they would test how the covariates fare, too.
     return {
         str(key): np.nan_to_num(values) if key.metric in CORRELATIONS else values
         for key, values in scores.items()
-        if key.model != untested
+        if key.model != untested and (key.model != "increment" or key.metric == "partial_r")
     }
