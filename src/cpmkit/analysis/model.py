@@ -36,6 +36,8 @@ class Model:
         How many it was fitted on.
     options : dict
         The options that it was fitted with, as in run.json.
+    target : str or None
+        The name of what it predicts.
     """
 
     predictor: Predictor
@@ -46,6 +48,7 @@ class Model:
     n_subjects: int
     options: dict[str, Any]
     signatures: Signatures
+    target: str | None = None  # None in format 1
 
     @classmethod
     def of(cls, predictor: Predictor, study: Study, options: Options) -> Self:
@@ -57,7 +60,8 @@ class Model:
             study.site_names,
             len(study.rows),
             options_as_json(vars(options)),
-            Signatures.of(sample_of(study), predictor.networks.mean),
+            Signatures.of(sample_of(study), predictor.networks.mean, study.subjects),
+            study.target_name,
         )
 
     @property

@@ -35,14 +35,13 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except ImportError as error:
+        raise InputError(
+            f"{path} is {kind}, which needs a library that is not installed. Install it with "
+            "pip install 'cpmkit[formats]', or save the table as CSV."
+        ) from error
     except MemoryError:
         raise InputError(f"{path} does not fit in memory. Ask for more memory.") from None
-    except UnicodeError as error:
-        raise InputError(
-            f"{path} is not {getattr(error, 'encoding', 'such').upper()} text. Name its encoding "
-            "with --encoding (encoding in Python): cp1252 for Excel's CSV on Windows, utf-16 for "
-            "its Unicode text. Or save it as 'CSV UTF-8'."
-        ) from None
     except Exception as error:  # the readers of binary formats raise every type on a damaged file
         raise InputError(
             f"{path} cannot be read as {kind} ({error}). Check that it is complete and readable."
@@ -56,6 +55,12 @@ def read_lines(path: Path, encoding: str | None = None) -> list[str]:
         try:
             with opener(path, "rt", encoding=encoding or "utf-8") as file:
                 return file.read().removeprefix("\ufeff").split("\n")
+        except UnicodeError:
+            raise InputError(
+                f"{path} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding "
+                "(encoding in Python): cp1252 for Excel's CSV on Windows, utf-16 for its Unicode "
+                "text. Or save it as 'CSV UTF-8'."
+            ) from None
         except LookupError:
             raise InputError(
                 f"There is no encoding {encoding!r}. Usual ones are utf-8, cp1252 and utf-16."
