@@ -12,6 +12,7 @@ from cpmkit.analysis.audit.confounds import unadjusted
 from cpmkit.analysis.edge_tables import edge_tables, selection_frequency, stability_table
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.forecast import INTERPRETER_BYTES, Plan
+from cpmkit.analysis.inspection import Inspection, inspect_subjects
 from cpmkit.analysis.model import Model
 from cpmkit.analysis.notes import notes_on
 from cpmkit.analysis.record import describe_study, fingerprint
@@ -50,8 +51,12 @@ def run_analysis(
     progress: Progress | None = None,
     checkpoint: Path | None = None,
     client: Any = None,
+    inspect: bool = True,
 ) -> Findings:
-    """Cross-validate, test, fit the final model and audit."""
+    """Cross-validate, test, fit the final model and audit.
+
+    Only a run without an audit, on subjects known to be sound, can do without `inspect`.
+    """
     began = perf_counter()
     layout = study.connectomes.layout
     options = options.resolve(
@@ -61,6 +66,7 @@ def run_analysis(
     atlas = fit_atlas(atlas, layout)
     sample, splits = sample_of(study), make_splits(study, options)
     whole = whole_fold(sample, options)
+    inspection = inspect_subjects(study, options) if inspect else Inspection({}, [])
     runner = Runner(progress, client)
     if checkpoint:
         runner = replace(
@@ -70,6 +76,8 @@ def run_analysis(
     with threads(options.n_jobs), on_compiling(lambda: runner.report(COMPILING, 1, 1)):
         validation = validate(sample, study.target, splits, options, runner, scores_only=False)
         findings = _findings(study, validation, _fit_everyone(validation, whole), atlas)
+        findings.diagnostics |= inspection.tables
+        findings.run["notes"] += inspection.notes
         add_audit(findings, study, validation, runner)
     findings.run["seconds"] = round(perf_counter() - began, 2)
     return findings

@@ -3,6 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from cpmkit.analysis.inspection import (
+    duplicate_lines,
+    duplicate_scans,
+    outlier_lines,
+    refuse_damaged,
+)
 from cpmkit.analysis.run import forecast
 from cpmkit.cli.inputs import read_inputs
 from cpmkit.cli.settings import Settings, gather, require
@@ -13,8 +19,6 @@ from cpmkit.data.splits import Splits, make_splits
 from cpmkit.data.study import Study, build_study
 from cpmkit.errors import some
 from cpmkit.options import Options
-
-MAX_LISTED = 8
 
 
 def execute(given: Settings) -> None:
@@ -31,19 +35,27 @@ def execute(given: Settings) -> None:
     atlas = fit_atlas(atlas, layout)
     splits = make_splits(study, options)
     seconds, n_bytes = forecast(study, splits, options)
+    outliers = outlying_subjects(study)
     sections = {
         "Read": _read(study, atlas),
         "Target": [_target(study)],
         "Covariates": _covariates(study),
         "Left out": _left_out(study.excluded),
         "Missing edges": _missing(study, atlas),
-        "Outlying subjects (kept in the analysis)": _outlying(study),
+        "Damaged subjects": outlier_lines(outliers[outliers["damaged"]]),
+        "Outlying subjects (kept in the analysis)": outlier_lines(outliers[~outliers["damaged"]]),
+        "Duplicate scans (kept in the analysis)": (
+            duplicate_lines(duplicate_scans(study, options))
+            if options.audit
+            else ["not looked for without the audit"]
+        ),
         "Design": _design(study, splits, options),
         "Notes": list(study.notes),
         "Expected": [f"about {duration(seconds)}, and {n_bytes / 1e9:.1f} GB of memory"],
     }
     for title, lines in sections.items():
         say("\n  ".join([title, *(lines or ["none"])]))
+    refuse_damaged(outliers, options)
 
 
 def _read(study: Study, atlas: Atlas | None) -> list[str]:
@@ -107,12 +119,6 @@ def _missing(study: Study, atlas: Atlas | None) -> list[str]:
             + some(f"{name} ({counts[node]})" for name, node in zip(names, nodes, strict=True))
         )
     return lines
-
-
-def _outlying(study: Study) -> list[str]:
-    lines = [f"{subject}: {reason}" for subject, reason in outlying_subjects(study).to_numpy()]
-    more = [f"and {len(lines) - MAX_LISTED:,} more"] if len(lines) > MAX_LISTED else []
-    return lines[:MAX_LISTED] + more
 
 
 def _design(study: Study, splits: Splits, options: Options) -> list[str]:
