@@ -47,7 +47,7 @@ def test_a_damaged_subject_stops_the_run_before_any_work(factor, reason):
 def test_damaged_subjects_can_be_kept_on_purpose(kept):
     edges, target = cohort()
     edges.iloc[[7, 9]] *= 100
-    with pytest.raises(InputError, match="1 subject .*: sub-110"):
+    with pytest.raises(InputError, match=r"1 subject .*: sub-110"):
         cpmkit.analyze(edges, target, keep_damaged="sub-108", **QUICK)
     result = cpmkit.analyze(edges, target, keep_damaged=kept, audit=False, **QUICK)
     assert len(result.subjects) == 40

@@ -89,14 +89,14 @@ def _oddities(values: np.ndarray, rows: np.ndarray) -> Iterator[tuple[int, str, 
         factor = _times(deviation[position])
         yield position, f"its edges are {factor} times the usual size", True
     fence = np.fmax(OUTLYING_Z, _fence(len(rows), NAMED_BY_CHANCE))
-    deviation, sd = _deviations(log_spread)
-    for position in np.flatnonzero(np.abs(deviation) > fence * sd).tolist():
-        yield position, f"its edges spread {_times(deviation[position])} times as usual", False
     deviation, sd = _deviations(likeness)
     for position in np.flatnonzero(deviation < -fence * sd).tolist():
         own = likeness[position]
         usual = f"where {own - deviation[position]:.2f} is usual"
         yield position, f"its likeness to the typical connectome is r = {own:.2f}, {usual}", False
+    deviation, sd = _deviations(log_spread)
+    for position in np.flatnonzero(np.abs(deviation) > fence * sd).tolist():
+        yield position, f"its edges spread {_times(deviation[position])} times as usual", False
 
 
 def _standardised(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
