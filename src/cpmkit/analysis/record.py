@@ -1,10 +1,10 @@
 """What ran, on what: the content of run.json."""
 
-import platform
+import io
+import pickle
 from collections.abc import Mapping
 from dataclasses import fields
-from functools import cache
-from importlib.metadata import version
+from types import FunctionType
 from typing import Any
 
 import joblib
@@ -14,9 +14,20 @@ import xxhash
 from cpmkit.data.splits import Splits
 from cpmkit.data.study import Study
 from cpmkit.engine.parallel import slices
+from cpmkit.inference.software import software, versions
 from cpmkit.options import EXECUTION_OPTIONS, Options
 
-PACKAGES = ("cpmkit", "numpy", "scipy", "numba", "pandas", "scikit-learn")
+# Code from these is pinned by the versions in `software`.
+PINNED_MODULES = (
+    "cpmkit",
+    "numpy",
+    "scipy",
+    "pandas",
+    "sklearn",
+    "builtins",
+    "copyreg",
+    "functools",
+)
 
 
 def describe_study(study: Study, options: Options) -> dict[str, Any]:
@@ -26,7 +37,7 @@ def describe_study(study: Study, options: Options) -> dict[str, Any]:
         return None if codes is None else {"name": name, "count": len(np.unique(codes))}
 
     return {
-        "versions": dict(_versions()),
+        "versions": dict(versions()),
         "checksums": study.connectomes.checksums or _array_checksums(study),
         "task": "regression" if study.classes is None else "classification",
         "target": study.target_name,
@@ -57,26 +68,38 @@ def describe_study(study: Study, options: Options) -> dict[str, Any]:
     }
 
 
-def fingerprint(study: Study, splits: Splits, options: Options) -> str:
-    """Changes whenever the permutations' results could."""
+def fingerprint(study: Study, splits: Splits, options: Options) -> str | None:
+    """Changes whenever the permutations' results could. None if an option holds a user's code.
+
+    What such code does can hang on defaults, globals, other modules and files.
+    """
     settings = {
         option.name: getattr(options, option.name)
         for option in fields(options)
         if option.name not in (*EXECUTION_OPTIONS, "cv", "inner_cv")
     }
-    for name in ("statistic", "aggregate"):
-        if code := getattr(settings[name], "__code__", None):  # pickle knows only a function's name
-            cells = [cell.cell_contents for cell in settings[name].__closure__ or ()]
-            settings[name] = repr((code.co_code, code.co_consts, code.co_names, cells))
+    try:
+        _PinnedCodeOnly(io.BytesIO()).dump(settings)
+    except Exception:  # what cannot be pickled fails in its own way
+        return None
     inputs = (_array_checksums(study), study.connectomes.layout, study.rows, study.covariates)
     return joblib.hash(
-        (_versions(), inputs, study.groups, study.strata, study.sites, splits, settings)
+        (software(), inputs, study.groups, study.strata, study.sites, splits, settings)
     )
 
 
-@cache
-def _versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: version(name) for name in PACKAGES}}
+class _PinnedCodeOnly(pickle.Pickler):
+    """Visits all that an object holds, such as the steps of a pipeline."""
+
+    def reducer_override(self, value: object) -> Any:
+        # By its own globals, since a decorator's wrapper takes the name of what it wraps.
+        own = value.__globals__.get("__name__") if isinstance(value, FunctionType) else None
+        for module in (own, getattr(value, "__module__", None)):
+            if module and module.partition(".")[0] not in PINNED_MODULES:
+                raise pickle.PicklingError(module)
+        if isinstance(value, FunctionType) and "<" in value.__qualname__:  # it has no public name
+            raise pickle.PicklingError(value.__qualname__)
+        return NotImplemented
 
 
 def _array_checksums(study: Study) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """Run batches of permutations: here or on a cluster, with progress, and resumably."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from time import perf_counter
@@ -9,13 +10,14 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from cpmkit.engine.parallel import threads
 from cpmkit.engine.sample import Sample
 from cpmkit.inference.checkpoint import Checkpoint
+from cpmkit.inference.cluster import Cluster
 from cpmkit.inference.permutation_test import Statistics
 from cpmkit.progress import Progress
 
 Span = tuple[int, int]
+NO_CHECKPOINT = "No checkpoint is kept: an option holds code that may change between runs"
 
 
 class Batch(Protocol):
@@ -34,8 +36,8 @@ class Runner:
     progress: Progress | None = None
     client: Any = None  # a dask.distributed.Client
     checkpoint: Path | None = None
-    fingerprint: str = ""  # of the inputs and options, so that a checkpoint of others is not used
-    _sent: dict[object, tuple[Any, np.ndarray]] = field(default_factory=dict)
+    fingerprint: str | None = None  # of all that shapes the batches; None if that cannot be told
+    check_inputs: Callable[[], None] = lambda: None  # raises if they have changed meanwhile
 
     def report(self, stage: str, done: int, total: int, seconds_left: float | None = None) -> None:
         if self.progress:
@@ -54,19 +56,20 @@ class Runner:
 
         `first` stands in for `batch` on the first span that is run in this process.
         """
-        store = Checkpoint(self.checkpoint, self.fingerprint, stage) if self.checkpoint else None
+        store = self._store(stage)
         finished = store.load() if store else {}
         done = resumed = sum(stop - start for start, stop in finished)
         if resumed:
             stage += f" (resumed after {resumed})"
         if self.client:
-            size = min(size, -(-total // max(sum(self.client.nthreads().values()), 1)))
+            size = min(size, -(-total // self._cluster.ready_threads()))
         spans = _remaining(sorted(finished), total, size)
         self.report(stage, done, total, expected_seconds and expected_seconds * (1 - done / total))
         began = perf_counter()
         here = ((span, (first if first and span == spans[0] else batch)(*span)) for span in spans)
-        results = self._on_cluster(batch, spans) if self.client else here
+        results = self._cluster.run(batch, spans) if self.client else here
         for span, statistics in results:
+            self.check_inputs()
             finished[span] = statistics
             if store:
                 store.save(span, statistics)
@@ -77,25 +80,17 @@ class Runner:
         ordered = [finished[span] for span in sorted(finished)]
         return {name: np.concatenate([part[name] for part in ordered]) for name in ordered[0]}
 
-    def _on_cluster(self, batch: Batch, spans: list[Span]) -> Iterator[tuple[Span, Statistics]]:
-        """Each worker gets the edges once. If one dies, Dask reruns its batches on the others."""
-        from distributed import as_completed
+    @cached_property
+    def _cluster(self) -> Cluster:
+        return Cluster(self.client, lambda stage: self.report(stage, 0, 1))
 
-        client, values = self.client, batch.sample.values
-        place = (values.ctypes.data, values.shape)
-        if place not in self._sent:  # the array is kept too, so that no other takes its place
-            self._sent[place] = client.scatter([values], broadcast=True, hash=False)[0], values
-        light = replace(batch, sample=replace(batch.sample, values=values[:0]))
-        [shared] = client.scatter([light], broadcast=True, hash=False)
-        futures = {
-            client.submit(_run_alone, shared, self._sent[place][0], *span, pure=False): span
-            for span in spans
-        }
-        try:
-            for future in as_completed(futures):
-                yield futures[future], future.result()
-        finally:
-            client.cancel([*futures, shared])
+    def _store(self, stage: str) -> Checkpoint | None:
+        if self.checkpoint is None:
+            return None
+        if self.fingerprint is None:
+            self.report(NO_CHECKPOINT, 1, 1)
+            return None
+        return Checkpoint(self.checkpoint, self.fingerprint, stage)
 
 
 def _remaining(finished: list[Span], total: int, size: int) -> list[Span]:
@@ -109,9 +104,3 @@ def _remaining(finished: list[Span], total: int, size: int) -> list[Span]:
         spans += pairwise(bounds)
         start = resume
     return spans
-
-
-def _run_alone(batch: Batch, values: np.ndarray, start: int, stop: int) -> Statistics:
-    batch = replace(batch, sample=replace(batch.sample, values=values))
-    with threads(1):  # the worker's own threads run the other batches
-        return batch(start, stop)

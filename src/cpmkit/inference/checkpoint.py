@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 
@@ -18,27 +19,31 @@ class Checkpoint:
         self.prefix = "-".join([fingerprint, *re.findall(r"\w+", stage.lower())])
 
     def load(self) -> dict[tuple[int, int], Statistics]:
-        """Finished spans that do not overlap, as they would if two runs had shared the folder."""
+        """Finished spans. They may be damaged, or overlap if two runs have shared the folder."""
         paths = {
-            (int(start), int(stop)): path
-            for path in self.folder.glob(f"{self.prefix}.*.npz")
-            for start, stop in [path.name.split(".")[1:3]]
+            (int(found[1]), int(found[2])): path
+            for path in self.folder.iterdir()
+            if (found := re.fullmatch(rf"{self.prefix}\.(\d+)\.(\d+)\.npz", path.name))
         }
         finished, end = {}, 0
         for span in sorted(paths):
-            if span[0] >= end:
-                with np.load(paths[span]) as arrays:
-                    finished[span] = dict(
-                        zip(arrays["names"].tolist(), arrays["values"], strict=True)
-                    )
-                end = span[1]
+            if span[0] >= end and (statistics := _read(paths[span])):
+                finished[span], end = statistics, span[1]
         return finished
 
     def save(self, span: tuple[int, int], statistics: Statistics) -> None:
         path = self.folder / f"{self.prefix}.{span[0]}.{span[1]}.npz"
-        partial = path.with_suffix(f".{os.getpid()}.partial")
+        partial = path.with_suffix(f".{uuid4().hex}.partial")
         with partial.open("wb") as file:
             np.savez(file, names=list(statistics), values=list(statistics.values()))
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+
+
+def _read(path: Path) -> Statistics | None:
+    try:
+        with path.open("rb") as file, np.load(file) as arrays:
+            return dict(zip(arrays["names"].tolist(), arrays["values"], strict=True))
+    except Exception:  # a damaged archive raises many types, and its batch is simply run again
+        return None
