@@ -14,6 +14,7 @@ import scipy.linalg  # noqa: F401  Numba multiplies with SciPy's BLAS; load it s
 from numba.core import event
 from threadpoolctl import ThreadpoolController
 
+from cpmkit.data.memory import slurm_number
 from cpmkit.engine.kernel_cache import KernelCache
 
 Item = TypeVar("Item")
@@ -71,8 +72,9 @@ class _FirstCompilation(event.Listener):
 
 @cache
 def allowed_cores() -> int:
-    """The cores that CPU affinity and cgroup limits leave to this process."""
-    return joblib.cpu_count()
+    """The cores that CPU affinity, cgroup limits and Slurm leave to this process."""
+    granted = slurm_number("SLURM_CPUS_PER_TASK") or slurm_number("SLURM_CPUS_ON_NODE")
+    return min(filter(None, [joblib.cpu_count(), granted]))
 
 
 def thread_count(n_jobs: int | None) -> int:
