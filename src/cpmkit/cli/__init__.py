@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from cpmkit.cli.parser import parse
+from cpmkit.cli.settings import Settings
 from cpmkit.errors import InputError
 
 INTERRUPTED = 130
@@ -17,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     try:
         command, given = parse(sys.argv[1:] if argv is None else argv)
-        import_module(f"cpmkit.cli.{command}").execute(given)
+        _execute(command, given)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -28,13 +29,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         place = f"{error.filename}: " if error.filename else ""
         remedy = "Check the path and its permissions."
         if error.errno in OUT_OF_SPACE:
-            remedy = "Earlier results are whole. Free some space, or choose another --out."
+            remedy = "Earlier results are whole. Free some space, or use another disk."
         return _fail(f"{place}{error.strerror or error}. {remedy}", 1)
     except MemoryError:
         return _fail("Out of memory. Set a lower --max-memory, or use a larger machine.", 1)
     except KeyboardInterrupt as stop:
         return _fail(" ".join(["Interrupted.", *getattr(stop, "__notes__", ())]), INTERRUPTED)
     return 0
+
+
+def _execute(command: str, given: Settings) -> None:
+    from cpmkit.io.locks import keeping_locks
+
+    with keeping_locks():
+        import_module(f"cpmkit.cli.{command}").execute(given)
 
 
 def _fail(message: str, status: int) -> int:

@@ -1,17 +1,20 @@
 """Saving a result from the command line, and telling the user."""
 
+import glob
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from cpmkit.api import Result
 from cpmkit.cli.settings import Settings, require, write_config
 from cpmkit.cli.terminal import say
 from cpmkit.errors import InputError
-from cpmkit.io.results import FILES, write_findings
+from cpmkit.io.replacing import CONFIG, input_error, replaced_files
+from cpmkit.io.results import FILES, findings_in, write_findings
 from cpmkit.io.safe_output import check_destination
 from cpmkit.progress import Progress
 
 REPORT = "report.html"
-CONFIG = "study.toml"
 
 
 def claim_folder(settings: Settings) -> Path:
@@ -19,7 +22,26 @@ def claim_folder(settings: Settings) -> Path:
     require(settings, "out")
     overwrite = settings.get("overwrite", False)
     check_destination(settings["out"], overwrite=overwrite, names=(*FILES, REPORT, CONFIG))
-    return Path(settings["out"])
+    folder = Path(settings["out"])
+    refuse_inputs(settings, replaced_files(folder, findings_in(folder)))
+    return folder
+
+
+def refuse_inputs(settings: Settings, replaced: list[Path]) -> None:
+    """Stop if any setting names one of these files, by whatever path, link or pattern."""
+    for path in _files_named(settings) if replaced else ():
+        if any(map(path.samefile, replaced)):
+            raise input_error(path)
+
+
+def _files_named(value: object) -> Iterator[Path]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _files_named(item)
+    elif isinstance(value, str):
+        pattern = os.path.expanduser(value)  # noqa: PTH111  Path's raises on an unknown user
+        names = [pattern, *glob.glob(pattern, recursive=True)]  # noqa: PTH207
+        yield from map(Path, filter(os.path.isfile, names))
 
 
 def save(result: Result, settings: Settings, progress: Progress, *, config: bool) -> list[str]:

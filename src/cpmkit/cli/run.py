@@ -1,6 +1,5 @@
 """`cpmkit run`."""
 
-import os
 import shutil
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -12,6 +11,7 @@ from cpmkit.cli.output import announce, claim_folder, save
 from cpmkit.cli.settings import Settings, gather, require
 from cpmkit.cli.terminal import progress_display
 from cpmkit.errors import InputError
+from cpmkit.io.locks import companion
 
 SECONDS_TO_CONNECT = 10
 
@@ -19,7 +19,7 @@ SECONDS_TO_CONNECT = 10
 def execute(given: Settings) -> None:
     settings = gather(given)
     require(settings, "connectomes", "phenotypes", "target")
-    checkpoint = checkpoint_folder(claim_folder(settings))
+    checkpoint = checkpoint_folder(claim_folder(settings | {"config": given.get("config")}))
     try:
         with _connect(settings.get("scheduler")) as client, progress_display() as progress:
             data, options = read_inputs(settings, progress)
@@ -36,10 +36,7 @@ def execute(given: Settings) -> None:
 
 
 def checkpoint_folder(out: Path) -> Path:
-    """A hidden folder beside the results, or among them if only they are writable."""
-    out = out.resolve()
-    inside = out.is_dir() and not os.access(out.parent, os.W_OK)
-    return (out if inside else out.parent) / f".{out.name}.cpmkit-checkpoint"
+    return companion(out, "checkpoint")
 
 
 def _connect(address: str | None) -> AbstractContextManager[Any]:

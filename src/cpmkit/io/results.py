@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -13,8 +14,10 @@ from cpmkit.analysis.findings import TABLES, Findings
 from cpmkit.analysis.model import Model
 from cpmkit.data.atlas import Atlas
 from cpmkit.errors import InputError
+from cpmkit.io.locks import locked
+from cpmkit.io.replacing import replacing
 from cpmkit.io.results_tables import read_table, write_table
-from cpmkit.io.safe_output import MARKER, finish_interrupted, staged
+from cpmkit.io.safe_output import INCOMING, MARKER, finish_interrupted, writing
 
 FORMAT_VERSION = 1
 SCHEMA = "schema.json"
@@ -41,7 +44,8 @@ def write_findings(
     findings : Findings
     folder : path
     overwrite : bool
-        Replace the files that cpmkit wrote there before. No other file is touched.
+        Replace the files that cpmkit wrote there before, and the exports of those results.
+        No other file is touched, nor any input.
     model : bool
         Whether to store the final model, if there is one.
     extras : callable, optional
@@ -57,7 +61,8 @@ def write_findings(
     if findings.atlas is not None:
         tables["atlas"] = findings.atlas.regions
 
-    with staged(folder, overwrite=overwrite) as staging:
+    folder = Path(folder)
+    with writing(folder), replacing(folder, findings_in(folder), findings, overwrite) as staging:
         if findings.diagnostics:
             (staging / "diagnostics").mkdir()
         schemas = {name: write_table(t, staging / f"{name}.tsv") for name, t in tables.items()}
@@ -75,14 +80,20 @@ def write_findings(
 def read_findings(folder: str | Path) -> Findings:
     """Load a folder that `write_findings` wrote."""
     folder = Path(folder)
-    finish_interrupted(folder)
+    if (folder / INCOMING).is_dir():
+        with locked(folder):
+            finish_interrupted(folder)
     if not (folder / MARKER).is_file():
         raise InputError(
             f"{folder} holds no finished results: it has no {MARKER}. Pass the folder that "
             "`cpmkit run --out` or `result.save` wrote."
         )
     try:
-        return _read(folder)
+        marker = (folder / MARKER).read_bytes()
+        findings = _read(folder)
+        if marker != (folder / MARKER).read_bytes():
+            raise InputError(f"The results in {folder} were replaced just now. Load them again.")
+        return findings
     except InputError:
         raise
     except (FileNotFoundError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
@@ -90,6 +101,13 @@ def read_findings(folder: str | Path) -> Findings:
             f"The results in {folder} were changed or damaged after they were saved ({error}). "
             "Restore the folder, or run the analysis again."
         ) from None
+
+
+def findings_in(folder: Path) -> Findings | None:
+    """The results that a folder holds, if they can be read."""
+    with suppress(InputError):
+        return read_findings(folder)
+    return None
 
 
 def _read(folder: Path) -> Findings:

@@ -1,5 +1,6 @@
 """Tables as TSV files that come back exactly, and that no spreadsheet reads as formulas."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,10 @@ def read_table(path: Path, schema: Schema) -> pd.DataFrame:
     columns = schema["columns"]
     if not columns:
         return pd.DataFrame(index=range(schema["n_rows"]))
+    with path.open("rb") as file:  # cut inside its last row, it would still have the right shape
+        file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+        if file.read() != b"\n":
+            raise ValueError(f"{path.name} is cut off")
     # Read as text: pandas' own conversions turn the ID 007 into 7, and may round the last digit.
     cells = pd.read_csv(path, sep="\t", dtype=object, na_filter=False, skip_blank_lines=False)
     names = [column["name"] for column in columns]

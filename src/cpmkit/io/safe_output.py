@@ -14,6 +14,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from cpmkit.errors import InputError
+from cpmkit.io.locks import locked
 
 MANIFEST = "cpmkit-files.json"
 MARKER = "run.json"  # a folder of results is finished if it has this
@@ -24,7 +25,7 @@ INCOMING = ".cpmkit-incoming"
 def check_destination(
     folder: str | Path, *, overwrite: bool, kind: str = "results", names: Iterable[str] = ()
 ) -> None:
-    """Refuse a folder that cannot or may not be written. Call it before the long work.
+    """Refuse a folder that cannot or may not be written, or is in use. Call it before long work.
 
     Parameters
     ----------
@@ -37,14 +38,22 @@ def check_destination(
         The files that will be written, as far as they are known.
     """
     folder = Path(folder)
+    _check_writable(folder)
+    with locked(folder):
+        if folder.exists():
+            finish_interrupted(folder)
+            _check_content(folder, overwrite, kind, names)
+
+
+def _check_writable(folder: Path) -> None:
     nearest = next(p for p in (folder, *folder.absolute().parents) if os.path.lexists(p))
     if not nearest.is_dir():
         raise InputError(f"{nearest} is not a folder. Choose another place for the output.")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"{nearest} is not writable. Choose another place for the output.")
-    if nearest != folder:
-        return
-    finish_interrupted(folder)
+
+
+def _check_content(folder: Path, overwrite: bool, kind: str, names: Iterable[str]) -> None:
     if not overwrite and any(not p.name.startswith(".") for p in folder.iterdir()):
         raise InputError(
             f"{folder} already has files in it. Choose a new folder, or pass --overwrite "
@@ -64,6 +73,21 @@ def check_destination(
             )
 
 
+def own_files(folder: Path, kind: str) -> list[Path]:
+    """The files of this kind that cpmkit wrote in a folder, and that are still there."""
+    paths = (folder / name for name in _read_manifest(folder).get(kind, []))
+    return [path for path in paths if path.is_file()]
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Keep other writers out of a folder, for steps that must see it unchanged."""
+    _check_writable(folder)
+    with locked(folder):
+        finish_interrupted(folder)
+        yield
+
+
 @contextmanager
 def staged(
     folder: str | Path, *, overwrite: bool, kind: str = "results", add: bool = False
@@ -72,8 +96,22 @@ def staged(
 
     Earlier files of this `kind` that are not written again are removed, unless `add` is true.
     """
-    check_destination(folder, overwrite=overwrite, kind=kind)
-    folder = Path(folder).resolve()
+    with writing(Path(folder)):
+        check_destination(folder, overwrite=overwrite, kind=kind)
+        yield from _stage(Path(folder).resolve(), overwrite, kind, add)
+
+
+def discard(folder: Path, kind: str) -> None:
+    """Remove our files of one kind, and the folder if nothing else is in it."""
+    with staged(folder, overwrite=True, kind=kind):
+        pass
+    if not any(_read_manifest(folder).values()):
+        (folder / MANIFEST).unlink()
+        with suppress(OSError):  # it still holds other files
+            folder.rmdir()
+
+
+def _stage(folder: Path, overwrite: bool, kind: str, add: bool) -> Iterator[Path]:
     home = folder if folder.exists() else folder.parent
     home.mkdir(parents=True, exist_ok=True)
     prefix = STAGING if home == folder else f".{folder.name}{STAGING}"
