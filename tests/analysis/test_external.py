@@ -12,6 +12,10 @@ from sklearn import metrics
 import cpmkit
 from cpmkit import InputError, simulate
 from cpmkit.analysis.findings import TABLES
+from cpmkit.data.connectomes import as_connectomes
+from cpmkit.data.study import build_study
+from cpmkit.io.viewers import read_origin, write_viewer_files
+from cpmkit.options import Options
 
 QUICK = {"n_permutations": 0, "audit": False, "cv": 2, "n_repeats": 1}
 COVARIATES = ["motion", "site"]
@@ -50,11 +54,15 @@ def test_scores_are_those_of_the_models_own_predictions(binary):
     )
     np.testing.assert_array_equal(predicted(result, "full"), full)
     if binary:
-        gain = metrics.roc_auc_score(new.target, full) - metrics.roc_auc_score(new.target, alone)
+        aucs = [metrics.roc_auc_score(new.target, p) for p in (alone, full)]
+        gain = aucs[1] - max(aucs[0], 0.5)
     else:
         errors = [((new.target - p) ** 2).sum() for p in (alone, full, old.target.mean())]
-        gain = (errors[0] - errors[1]) / errors[2]
-    assert result.headline["value"] == pytest.approx(gain)
+        gain = (min(errors[0], errors[2]) - errors[1]) / errors[2]
+    size = row(result, "increment", "roc_auc" if binary else "q2")
+    assert size["value"] == pytest.approx(gain)
+    assert np.isnan(size["p_value"])
+    assert result.headline["metric"] == "partial_r"
     assert result.run["kind"] == "external"
     assert supported(result) == {"prediction", "beyond_covariates", "external_validity"}
 
@@ -145,16 +153,62 @@ def test_subjects_from_training_withdraw_every_claim(tmp_path):
     assert not supported(result)
 
 
-def test_an_id_from_training_is_pointed_out():
+@pytest.mark.parametrize("audit", [True, False])
+def test_second_scans_under_the_training_ids_are_no_new_subjects(audit):
     _, old, new = study()
 
-    def table(cohort, first):
-        return pd.DataFrame(cohort.edges).rename(lambda number: f"sub-{first + number}")
+    def table(cohort, first, form="sub-{:03}"):
+        return pd.DataFrame(cohort.edges).rename(lambda number: form.format(first + number))
 
-    trained = cpmkit.analyze(table(old, 0), old.target, **QUICK)
-    for first, status in ((149, "warn"), (150, "pass")):
-        result = cpmkit.apply(trained, table(new, first), new.target, n_permutations=0)
-        assert result.audit["checks"]["leakage"]["status"] == status
+    model = cpmkit.analyze(table(old, 0), old.target, **QUICK).model
+    options = {"n_permutations": 39, "audit": audit}
+    for first, is_new in ((149, False), (150, True)):
+        result = cpmkit.apply(model, table(new, first, "Sub_{}"), new.target, **options)
+        assert result.summary().startswith("Connectivity predicted") == is_new
+        assert ("external_validity" in supported(result)) == (is_new and audit)
+        assert ("--new-cohort" in result.summary()) != is_new
+
+
+def test_an_export_knows_its_training_sample(tmp_path):
+    trained, old, new = study()
+    write_viewer_files(trained, tmp_path)
+    masks = [tmp_path / f"bioimagesuite_{sign}.csv" for sign in ("positive", "negative")]
+    matrices = np.concatenate([new.connectomes, old.connectomes[:2]])
+    options = Options()
+    cohort = build_study(as_connectomes(matrices, options), None, None, None, None, None, options)
+    assert np.flatnonzero(read_origin(masks).recognise(cohort)).tolist() == [90, 91]
+    masks[0].write_text(masks[0].read_text().replace("0", "1", 1))
+    assert read_origin(masks) is None
+
+
+@pytest.mark.parametrize("adjusted", [False, True])
+@pytest.mark.parametrize("binary", [False, True])
+def test_another_target_is_tested_two_sided_by_correlation(binary, adjusted):
+    _, old, new = study(binary)
+    old_people, people = (c.phenotypes[COVARIATES] if adjusted else None for c in (old, new))
+    trained = cpmkit.analyze(old.connectomes, pd.Series(old.target, name="iq"), old_people, **QUICK)
+    symptoms = pd.Series(50 - 10 * new.target + np.random.default_rng(0).normal(0, 4, 90))
+    result = cpmkit.apply(
+        trained.model, new.connectomes, symptoms.rename("symptoms"), people, n_permutations=199
+    )
+    assert result.summary().startswith("The model of iq was inversely related to symptoms")
+    assert result.headline["value"] < 0
+    assert result.headline["p_value"] == 2 / 200
+    assert set(result.scores["metric"]) <= {"r", "spearman", "partial_r"}
+    assert "external_validity" not in supported(result)
+    assert "Two-sided p-values" in cpmkit.report.methods_paragraph(result)
+
+
+def test_the_two_sided_p_value_is_near_pearsons():
+    _, old, new = study()
+    trained = cpmkit.analyze(old.connectomes, pd.Series(old.target, name="iq"), **QUICK)
+    target = pd.Series(np.random.default_rng(0).normal(0, 3, 90) - new.target, name="symptoms")
+    result = cpmkit.apply(trained, new.connectomes, target, n_permutations=4999, null="shuffle")
+    expected = stats.pearsonr(predicted(result, "connectome"), target).pvalue
+    assert result.headline["p_value"] == pytest.approx(expected, abs=0.02)
+    same = cpmkit.apply(trained, new.connectomes, target.rename("IQ"), n_permutations=99)
+    assert same.headline["p_value"] > 0.5
+    assert "q2" in set(same.scores["metric"])
 
 
 def test_nodes_are_matched_by_label_and_counted():

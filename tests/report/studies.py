@@ -8,6 +8,7 @@ import pandas as pd
 
 import cpmkit
 from cpmkit import simulate
+from cpmkit.analysis.audit.conclusion import conclude
 
 QUICK = {"n_permutations": 99, "cv": 5, "n_repeats": 2}
 SCRIPT = "<script>x()</script>"
@@ -126,7 +127,9 @@ def altered(result, **tables):
 def with_headline(result, **values):
     scores = result.scores.copy()
     scores.loc[result.headline.name, list(values)] = list(values.values())
-    return altered(result, scores=scores)
+    changed = altered(result, scores=scores)
+    changed.audit = conclude(changed, changed.audit["checks"], changed.audit["claims"])
+    return changed
 
 
 @cache

@@ -24,11 +24,11 @@ from tests.report.studies import altered, analyze, with_headline
         (studies.plain, (-0.1, -0.3, 0.1, 0.01), "no better than guessing"),
         (studies.plain, (0.4, 0.2, 0.6, np.nan), "It was not tested whether"),
         (studies.plain, (np.nan,) * 4, "The headline score is undefined"),
-        (studies.regression, (0.1, 0.05, 0.2, 0.01), "of score beyond the covariates ("),
+        (studies.regression, (0.1, 0.05, 0.2, 0.01), "predicted score beyond motion and site ("),
         (studies.regression, (0.01, -0.02, 0.04, 0.01), "though the interval includes zero"),
-        (studies.regression, (-0.01, -0.05, 0.02, 0.01), "but prediction did not improve"),
-        (studies.regression, (0.1, 0.05, 0.2, 0.2), "no evidence that connectivity adds"),
-        (studies.masks, (0.4, 0.2, 0.6, 0.01), "followed the target beyond the covariates in new"),
+        (studies.regression, (-0.01, -0.05, 0.02, 0.01), "no better than guessing"),
+        (studies.regression, (0.1, 0.05, 0.2, 0.2), "no evidence that connectivity predicts"),
+        (studies.masks, (0.4, 0.2, 0.6, 0.01), "the target beyond motion in new subjects"),
         (studies.external, (0.4, 0.2, 0.6, 0.01), "in new subjects ("),
     ],
 )
@@ -47,11 +47,13 @@ def test_the_finding_gives_value_interval_and_p():
     assert "(r = 0.43, 95% CI 0.21 to 0.60, p = 0.001)." in report.summary_text(result)
 
 
-@pytest.mark.parametrize(("change", "words"), [(-0.1, "improved"), (0.1, "did not improve")])
+@pytest.mark.parametrize(("change", "words"), [(-0.1, "predicted"), (0.1, "did not improve")])
 def test_a_smaller_loss_is_the_improvement(change, words):
     result = altered(studies.classification())
-    result.run["headline"]["metric"] = "log_loss"
-    result = with_headline(result, value=change, p_value=0.01)
+    result.run["common_metric"] = "log_loss"
+    result.scores = result.scores.copy()
+    result.scores.loc[result.scores.eval("model == 'increment'"), "value"] = change
+    result = with_headline(result, value=0.3, p_value=0.01)
     assert words in report.summary_text(result).splitlines()[0]
 
 
@@ -59,6 +61,7 @@ def test_leakage_withdraws_the_finding():
     result = altered(studies.plain())
     assert "Connectivity predicted" in report.results_paragraph(result)
     result.audit["checks"]["leakage"] |= {"status": "fail", "summary": "Two subjects are one."}
+    result = with_headline(result, p_value=0.01)
     text = report.results_paragraph(result)
     assert text.startswith("The leakage check failed")
     assert text.endswith("Two subjects are one.")
@@ -73,8 +76,7 @@ def test_the_minus_one_of_an_empty_model_is_explained():
 
 
 def test_beating_an_empty_model_is_no_success_for_ridge():
-    result = altered(studies.no_edges())
-    result.differences = result.differences.assign(ci_low=0.1, ci_high=0.9)
+    result = studies.no_edges()
     assert "but not clearly better than guessing" in report.results_paragraph(result)
 
 
@@ -166,9 +168,10 @@ def test_methods_name_each_option(options, words):
 
 
 @pytest.mark.parametrize(
-    ("low", "high", "words"),
-    [(0.1, 0.3, "did better than"), (-0.3, -0.1, "did worse than"), (-0.1, 0.3, "not clearly")],
+    ("outcome", "words"),
+    [("better", "did better than"), ("worse", "did worse than"), ("alike", "not clearly")],
 )
-def test_ridge_is_judged_by_its_paired_interval(low, high, words):
-    differences = studies.plain().differences.assign(ci_low=low, ci_high=high)
-    assert words in report.results_paragraph(altered(studies.plain(), differences=differences))
+def test_ridge_is_worded_as_the_audit_judged_it(outcome, words):
+    result = altered(studies.plain())
+    result.audit["checks"]["ridge_baseline"]["outcome"] = outcome
+    assert words in report.results_paragraph(result)

@@ -5,6 +5,7 @@ some edges' values in single precision, and a few of how pairs of edges rank. Th
 rounding, rescaling and Fisher's transform. Each ID has a hash too, which tells a second scan.
 """
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -12,6 +13,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from cpmkit.data.columns import label_text
+from cpmkit.data.names import name_key
 from cpmkit.engine.sample import Sample
 
 N_BANDS = 3
@@ -20,6 +22,7 @@ BAND_WIDTH = 256
 FEWEST_COMPARISONS = 100
 FEWEST_COUNTS = 32
 UNINFORMATIVE = 0
+ID_PREFIX = re.compile("^(sub(ject)?)?0*")  # sub-007 and 7 may be one person
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,8 @@ class Signatures:
 def _id_hashes(subjects: np.ndarray) -> np.ndarray:
     if subjects.dtype != object:  # row numbers, which every cohort shares
         return np.full(len(subjects), UNINFORMATIVE, np.uint64)
-    return np.array([xxh3_64_intdigest(label_text(id_).encode()) for id_ in subjects], np.uint64)
+    keys = (ID_PREFIX.sub("", name_key(label_text(label))) for label in subjects)
+    return np.array([xxh3_64_intdigest(key.encode()) for key in keys], np.uint64)
 
 
 def _hashes(sample: Sample, bands: np.ndarray) -> np.ndarray:

@@ -1,17 +1,28 @@
 """Networks as the square matrices that brain viewers take."""
 
+import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
+from xxhash import xxh3_128_hexdigest
 
+from cpmkit.analysis.external.origin import Origin
 from cpmkit.analysis.findings import SIGN_CODES, Findings
+from cpmkit.analysis.model_format import decode, encode
+from cpmkit.errors import InputError
 from cpmkit.io.text import PathName
+
+ORIGIN = "training_signatures.npz"
 
 
 def write_viewer_files(findings: Findings, folder: PathName) -> list[Path]:
     """Write the final model's networks for BioImage Suite and BrainNet Viewer.
+
+    Beside them go one-way signatures of the training sample, by which `apply` knows it again.
 
     Parameters
     ----------
@@ -49,7 +60,36 @@ def write_viewer_files(findings: Findings, folder: PathName) -> list[Path]:
     Path(folder).mkdir(parents=True, exist_ok=True)
     for name, text in contents.items():
         Path(folder, name).write_text(text, encoding="utf-8", newline="\n")
-    return [Path(folder, name) for name in contents]
+    paths = [Path(folder, name) for name in contents]
+    if findings.model is not None and len(parts) == 1:
+        _write_origin(Origin.of(findings.model, findings), paths, Path(folder, ORIGIN))
+        paths.append(Path(folder, ORIGIN))
+    return paths
+
+
+def read_origin(masks: Iterable[Path]) -> Origin | None:
+    """What an export says of the sample behind these mask files, if they are still as exported."""
+    masks = list(masks)
+    path = masks[0].with_name(ORIGIN)
+    if not path.is_file():
+        return None
+    try:
+        with path.open("rb") as file:
+            arrays = dict(np.load(file, allow_pickle=False))
+        origin = Origin(**decode(json.loads(arrays["origin"].item()), arrays))
+        return origin if set(map(_digest, masks)) <= set(arrays["files"]) else None
+    except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+        raise InputError(f"{path} is damaged ({error}). Export the result again.") from None
+
+
+def _write_origin(origin: Origin, files: list[Path], path: Path) -> None:
+    arrays = {"files": np.array([_digest(file) for file in files])}
+    document = encode(vars(origin), "origin", arrays)
+    np.savez(path, origin=json.dumps(document), **arrays)  # type: ignore[arg-type]
+
+
+def _digest(path: Path) -> str:
+    return xxh3_128_hexdigest(path.read_bytes())
 
 
 def _square_text(matrix: np.ndarray, separator: str) -> str:

@@ -1,20 +1,13 @@
-"""What was found, in a few sentences that claim no more than the tests allow."""
+"""The audit's finding in words. Nothing is decided here."""
 
 from dataclasses import dataclass
-from typing import Any
 
+from cpmkit.analysis.audit import headline
 from cpmkit.analysis.findings import Findings
-from cpmkit.analysis.wording import (
-    ALPHA,
-    LOSSES,
-    count,
-    defined,
-    estimate,
-    listing,
-    metric_name,
-    number,
-)
+from cpmkit.analysis.wording import count, estimate, listing, metric_name, number
 from cpmkit.report import lookup
+
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -30,50 +23,52 @@ def finding(findings: Findings) -> Finding:
     """The answer to the study's question, with the headline score."""
     row = findings.headline
     if row is None:
-        subjects = count(findings.run["n_subjects"], "new subject")
+        subjects = count(findings.run["n_subjects"], "subject")
         return Finding(f"The model made predictions for {subjects}, with no target to score", "")
-    headline = dict(row)
-    return Finding(_statement(findings, headline), estimate(headline))
+    return Finding(_statement(findings), estimate(dict(row)))
 
 
-def _statement(findings: Findings, headline: dict[str, Any]) -> str:
-    target = lookup.target_name(findings)
-    who = "new subjects" if lookup.is_external(findings) else "held-out subjects"
-    increment = headline["model"] == "increment"
-    question = (
-        f"connectivity adds to the covariates in predicting {target}"
-        if increment
-        else f"connectivity predicts {target} in {who}"
-    )
-    if partial := lookup.is_partial(findings):
-        question = f"the predictions follow {target} beyond the covariates in {who}"
-    if lookup.leaks(findings):
-        return f"The leakage check failed, so these scores cannot show whether {question}"
-    if not defined(headline["value"]):
-        return f"The headline score is undefined, so it cannot show whether {question}"
-    if not defined(headline["p_value"]):
-        return f"It was not tested whether {question}"
-    if headline["p_value"] > ALPHA:
-        return f"There is no evidence that {question}"
-    floor = lookup.chance(findings, headline["metric"], headline["model"])
-    skilled = (
-        headline["value"] < floor if headline["metric"] in LOSSES else headline["value"] > floor
-    )
-    unsure = headline["ci_low"] <= floor <= headline["ci_high"]
-    doubt = f", though the interval includes {'zero' if increment else 'chance'}" * bool(unsure)
-    if partial and skilled:
-        return f"The predictions followed {target} beyond the covariates in {who}{doubt}"
-    if increment and skilled:
-        scope = f"{target} beyond the covariates" + f" in {who}" * lookup.is_external(findings)
-        return f"Connectivity improved the prediction of {scope}{doubt}"
-    if increment and not partial:
-        return (
-            f"Connectivity was associated with {target} beyond the covariates, "
-            "but prediction did not improve"
-        )
-    if skilled:
-        return f"Connectivity predicted {target} in {who}{doubt}"
-    return f"The score for {target} beat its permutation null, but was no better than guessing"
+def _statement(findings: Findings) -> str:
+    verdict, row = lookup.verdict(findings), findings.run["headline"]
+    target, trained = lookup.target_name(findings), findings.run.get("trained_target")
+    scope = target
+    if row["model"] == "increment":
+        scope += f" beyond {covariate_names(findings)}"
+    if lookup.is_external(findings):
+        scope += " in new subjects"
+    elif row["model"] != "increment":
+        scope += " in held-out subjects"
+    question, link = f"connectivity predicts {scope}", f"Connectivity was associated with {scope}"
+    association = f"{link}, but prediction did not improve"
+    if trained:
+        question = f"the model of {trained} is related to {scope}"
+        same_way = headline.beats_chance(findings, headline.headline_key(findings))
+        direction = "positively" if same_way else "inversely"
+        association = f"The model of {trained} was {direction} related to {scope}"
+    doubt = ""
+    if verdict["interval_includes_chance"]:
+        floor = "zero" if row["model"] == "increment" else "chance"
+        doubt = f", though the interval includes {floor}"
+    return {
+        "leak": f"The leakage check failed, so these scores cannot show whether {question}",
+        "withheld": f"These scores cannot show whether {question}",
+        "undefined": f"The headline score is undefined, so it cannot show whether {question}",
+        "untested": f"It was not tested whether {question}",
+        "no_evidence": f"There is no evidence that {question}",
+        "no_skill": f"The score for {target} beat its permutation null, but was no better than "
+        "guessing",
+        "associated": association + doubt if trained else association,
+        "predicts": f"Connectivity predicted {scope}{doubt}",
+    }[verdict["outcome"]]
+
+
+def covariate_names(findings: Findings) -> str:
+    names = [covariate["name"] for covariate in findings.run["covariates"]]
+    if all(name.startswith("covariate") for name in names):  # an array's columns have no names
+        return "the covariates" if len(names) > 1 else "the covariate"
+    if len(names) > _MOST_NAMED:
+        names[_MOST_NAMED - 1 :] = [count(len(names) - _MOST_NAMED + 1, "other covariate")]
+    return listing(names)
 
 
 def meaning(findings: Findings) -> str:
@@ -81,31 +76,76 @@ def meaning(findings: Findings) -> str:
     row = findings.headline
     if row is None:
         return ""
-    sentences = []
-    if lookup.is_partial(findings):
-        sentences.append("The covariates were taken out of prediction and target in this sample.")
-    elif row["model"] == "increment":
-        gain = {"q2": "gain in the share of variance predicted", "log_loss": "change in log loss"}
-        what = gain.get(row["metric"], f"gain in {metric_name(row['metric'])}")
-        sentences.append(f"That is the {what} when the edges join the covariates.")
+    sentences = [withheld(findings), confounded(findings), despite_headline(findings)]
+    if row["metric"] == "partial_r":
+        sentences.append("Partial r relates what the edges predict to what the covariates miss.")
+    sentences.append(gain(findings))
     if row["metric"].endswith("_within"):
         sentences.append(
             f"Only subjects with the same {findings.run['strata']['name']} are compared."
         )
-    if row["p_value"] * (lookup.n_permutations(findings) + 1) < 1.5:
+    n_sides = 2 if headline.is_two_sided(findings) else 1
+    if row["p_value"] * (lookup.n_permutations(findings) + 1) < 1.5 * n_sides:
         sentences.append("No permutation did as well, so p is the smallest that they can give.")
-    return " ".join(filter(None, [withheld(findings), *sentences, empty_folds(findings)]))
+    return " ".join(filter(None, [*sentences, empty_folds(findings)]))
 
 
 def withheld(findings: Findings) -> str:
-    """Why a significant headline supports no claim, if it does not."""
-    row = findings.headline
-    if row is None or not lookup.was_audited(findings) or lookup.leaks(findings):
+    """Why the tests support no claim, whatever their p-values."""
+    reason = lookup.verdict(findings)["withheld"]
+    return f"This supports no claim. {reason}" if reason else ""
+
+
+def confounded(findings: Findings) -> str:
+    if not lookup.verdict(findings)["covariates_account_for_it"]:
         return ""
-    name = "beyond_covariates" if row["model"] == "increment" else "prediction"
-    claim = findings.audit["claims"][name]
-    unsupported = row["p_value"] <= ALPHA and not claim["supported"]
-    return f"This supports no claim. {claim['reason']}" if unsupported else ""
+    return (
+        f"Without adjustment the edges do predict {lookup.target_name(findings)}, but "
+        f"{covariate_names(findings)} can account for that."
+    )
+
+
+def despite_headline(findings: Findings) -> str:
+    """What significant edges or subnetworks mean, where the headline shows nothing."""
+    verdict = lookup.verdict(findings)
+    counts = {"edge": verdict["n_edges"], "subnetwork": verdict["n_subnetworks"]}
+    found = listing(count(n, noun) for noun, n in counts.items() if n)
+    if not found or verdict["outcome"] not in ("no_evidence", "no_skill", "undefined"):
+        return ""
+    return (
+        f"Even so, {found} passed a test of association with {lookup.target_name(findings)}. That "
+        "does not show that a person’s value can be predicted. These tests are not corrected for "
+        "one another, so report this as a secondary result."
+    )
+
+
+def gain(findings: Findings) -> str:
+    """The size of what the edges add, which is no test."""
+    if findings.run["headline"]["model"] != "increment":
+        return ""
+    key = headline.gain_key(findings)
+    row = lookup.score(findings, key.model, key.metric)
+    if row is None:
+        return ""
+    if not covariates_lose_to_chance(findings, key.metric):
+        size = estimate(row | {"p_value": None})
+        return f"Adding the edges to the covariates gave {size}."
+    if key == headline.headline_key(findings):  # version 0.1.0 counted from the covariates
+        return (
+            "The covariates alone did worse than chance, so that difference overstates what the "
+            "edges add. Run the analysis again."
+        )
+    return (
+        "The covariates alone did worse than chance, so the edges’ gain counts from chance: "
+        f"{estimate(row)}."
+    )
+
+
+def covariates_lose_to_chance(findings: Findings, metric: str) -> bool:
+    row = lookup.score(findings, "covariates", metric)
+    return row is not None and headline.is_better(
+        metric, headline.chance(findings, metric), row["value"]
+    )
 
 
 def empty_folds(findings: Findings) -> str:
@@ -114,11 +154,12 @@ def empty_folds(findings: Findings) -> str:
     empty = int((folds["n_positive_edges"] + folds["n_negative_edges"] == 0).sum())
     if not (empty and r and r["value"] < 0):
         return ""
-    return (
+    text = (
         f"CPM’s negative r is no inverse effect: in {empty:,} of {count(len(folds), 'fold')} "
         "it had no edges and predicted the training mean, which falls whenever high scorers "
         "are held out."
-    ) + " Under leave-one-out that gives exactly r = −1." * bool(r["value"] < -0.999)
+    )
+    return f"{text} Under leave-one-out that gives exactly r = −1." if r["value"] < -0.999 else text
 
 
 def comparison(findings: Findings) -> str:

@@ -12,6 +12,11 @@ from cpmkit.analysis.wording import LOSSES, capital, estimate
 from cpmkit.report import finding, lookup, plots
 from cpmkit.report.plots.common import regions
 
+_BELOW_CHANCE = (
+    "The covariates alone fall short of chance, as matched or unrelated ones do when held out. So "
+    "judge the edges against the dashed line, not against them."
+)
+
 
 @dataclass(frozen=True)
 class Exhibit:
@@ -51,17 +56,14 @@ def _predictions(findings: Findings) -> Iterator[Exhibit]:
             "Without a target this shows only their spread. It says nothing of their accuracy.",
         )
         return
-    yield Exhibit(
-        "roc",
-        "prediction",
-        plots.plot_roc,
-        "ROC curve",
-        "The further a curve bows above the diagonal, the better the classes are told apart."
-        + (
+    reading = "The further a curve bows above the diagonal, the better the classes are told apart."
+    if not lookup.is_external(findings):
+        reading += (
             " The curves pool the folds, so their areas can differ from the AUC in the tables."
-            * (not lookup.is_external(findings))
-        ),
-    )
+        )
+    if finding.covariates_lose_to_chance(findings, "roc_auc_pooled"):
+        reading += f" {_BELOW_CHANCE}"
+    yield Exhibit("roc", "prediction", plots.plot_roc, "ROC curve", reading)
     yield Exhibit(
         "calibration",
         "prediction",
@@ -72,9 +74,9 @@ def _predictions(findings: Findings) -> Iterator[Exhibit]:
         "subjects as independent.",
     )
     lines = "The solid line is the trend" + (
-        "." if lookup.is_masks(findings) else ", and the dashed line is perfect prediction."
+        ", and the dashed line is perfect prediction." if lookup.has_scale(findings) else "."
     )
-    reading = f"Each dot is a subject whom the model had not seen. {lines}"
+    reading = f"Each dot is a subject. {lines}"
     reading += _scored(findings, model, "r")
     if has_covariates:
         reading += " This includes what the covariates predict by themselves."
@@ -88,26 +90,31 @@ def _predictions(findings: Findings) -> Iterator[Exhibit]:
     plot = partial(plots.plot_predictions, model=model)
     yield Exhibit("predictions", "prediction", plot, title, reading)
     if has_covariates:
+        partial_r = _scored(findings, "increment", "partial_r")
+        if lookup.is_external(findings):
+            partial_r = " The headline also takes out what the covariates do in this cohort."
         yield Exhibit(
             "increment",
             "prediction",
             partial(plots.plot_predictions, model="increment"),
             "What the edges add",
             "The covariates’ prediction is taken off both axes. A rising line means that the edges "
-            "predict what the covariates missed." + _scored(findings, "increment", "partial_r"),
+            "predict what the covariates missed." + partial_r,
         )
 
 
 def _evidence(findings: Findings) -> Iterator[Exhibit]:
     if findings.run["headline"] is None:
         return
-    test, external = findings.run["test"] or {}, lookup.is_external(findings)
+    external = lookup.is_external(findings)
     premise = (
         "the edges tell nothing beyond the covariates"
-        if test.get("null") == "conditional"
+        if lookup.is_conditional(findings)
         else "the target is unrelated to the edges"
     )
     side = "left" if findings.run["headline"]["metric"] in LOSSES else "right"
+    if lookup.sides(findings) == "two-sided":
+        side = "to either side"
     reading = (
         f"Grey shows what {'the fixed model' if external else 'the whole analysis'} scores when "
         f"{premise}. The further {side} the observed score lies, the stronger the evidence."
@@ -118,14 +125,14 @@ def _evidence(findings: Findings) -> Iterator[Exhibit]:
             "here differs from the headline."
         )
     yield Exhibit("null", "prediction", plots.plot_null, "The headline against chance", reading)
-    yield Exhibit(
-        "scores",
-        "prediction",
-        plots.plot_scores,
-        "The models side by side",
+    reading = (
         "Bars are 95% intervals. The models’ errors are correlated, so judge a difference by its "
-        "paired interval, not by whether two bars overlap. " + lookup.ridge_scope(findings),
+        "paired interval, not by whether two bars overlap. "
     )
+    if finding.covariates_lose_to_chance(findings, lookup.common_metric(findings)):
+        reading += f"{_BELOW_CHANCE} "
+    reading += lookup.ridge_scope(findings)
+    yield Exhibit("scores", "prediction", plots.plot_scores, "The models side by side", reading)
     for sign, direction in zip(SIGN_CODES, ("rise", "fall"), strict=True):
         reading = f"Strength combines the edges that {direction} with the target in training. "
         reading += (

@@ -5,9 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from cpmkit.analysis.audit import claims
+from cpmkit.analysis.audit import headline
+from cpmkit.analysis.audit.conclusion import audit_of
+from cpmkit.analysis.audit.verdicts import Verdict
 from cpmkit.analysis.findings import SIGN_CODES, Findings
-from cpmkit.analysis.wording import ALPHA, defined, number
+from cpmkit.analysis.wording import defined, number
 
 MODEL_ORDER = ("covariates", "raw", "connectome", "full", "increment", "ridge", "ridge_full")
 WHOLE = ("both", "none")  # a model's network when it is not cut down to one sign
@@ -22,9 +24,29 @@ def is_masks(findings: Findings) -> bool:
     return is_external(findings) and not findings.run["training"]
 
 
+def has_scale(findings: Findings) -> bool:
+    """Whether the predictions are in the target's units."""
+    return not is_masks(findings) and not findings.run.get("trained_target")
+
+
 def is_partial(findings: Findings) -> bool:
-    """Whether the covariates entered the test alone, because the applied model has none."""
-    return (findings.run["headline"] or {}).get("metric") == "partial_r"
+    """Whether the covariates entered the test alone, with no model of them to beat."""
+    return bool(findings.run["covariates"]) and "covariates" not in models(findings)
+
+
+def is_conditional(findings: Findings) -> bool:
+    """Whether the null keeps the covariates' link with the target."""
+    null = (findings.run["test"] or {}).get("null")
+    return bool(findings.run["covariates"]) and null == "conditional"
+
+
+def sides(findings: Findings) -> str:
+    return "two-sided" if headline.is_two_sided(findings) else "one-sided"
+
+
+def verdict(findings: Findings) -> Verdict:
+    """The audit's finding, in codes and figures."""
+    return dict(audit_of(findings)["finding"])
 
 
 def fullest_model(findings: Findings) -> str:
@@ -86,17 +108,19 @@ def score(
 
 def common_metric(findings: Findings) -> str:
     """The metric on which models are set side by side."""
-    if is_partial(findings):
-        return "roc_auc" if is_classification(findings) else "r"
-    return claims.common_metric(findings)
+    return headline.common_metric(findings)
 
 
 def chance(findings: Findings, metric: str, model: str = "") -> float:
     """What a model without skill scores, or NaN where that is no fixed number."""
-    if model == "increment":
-        return 0.0
-    unknown = metric in ("mse", "mae", "accuracy", "balanced_accuracy", "f1")
-    return math.nan if unknown else claims.chance(findings, metric)
+    unknown = model != "increment" and metric in (
+        "mse",
+        "mae",
+        "accuracy",
+        "balanced_accuracy",
+        "f1",
+    )
+    return math.nan if unknown else headline.chance(findings, metric, model)
 
 
 def fold_table(findings: Findings) -> pd.DataFrame:
@@ -113,11 +137,6 @@ def edge_statistic(findings: Findings) -> str:
     options = findings.run["options"]
     adjusted = "semipartial " * (options.get("selection_input") == "residualized")
     return adjusted + "rank " * (options.get("statistic") == "spearman") + "correlation"
-
-
-def n_corrected_edges(findings: Findings) -> int:
-    """How many edges pass the family-wise test."""
-    return int((findings.edges["p_fwer"] <= ALPHA).sum())
 
 
 def diagnostic(findings: Findings, name: str) -> pd.DataFrame:
@@ -161,11 +180,15 @@ def ridge_scope(findings: Findings) -> str:
     return f"To bound its cost, ridge was compared with CPM on {scope}." if scope else ""
 
 
-def shuffled_models(findings: Findings) -> str:
-    """What plain shuffles test, where the rest has the conditional null."""
+def unconditioned_models(findings: Findings) -> str:
+    """What is tested without regard to the covariates, where the rest has the conditional null."""
     if is_partial(findings):
         return "unadjusted CPM"
-    return "the covariates alone" + " and unadjusted CPM" * ("raw" in models(findings))
+    return (
+        "the covariates alone and unadjusted CPM"
+        if "raw" in models(findings)
+        else "the covariates alone"
+    )
 
 
 def null_column(findings: Findings) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from cpmkit.analysis.audit.halves import N_PAIRS
+from cpmkit.analysis.audit.headline import gain_key
 from cpmkit.analysis.findings import Findings
-from cpmkit.analysis.wording import count, listing, metric_name, percent
+from cpmkit.analysis.wording import capital, count, listing, metric_name, percent
 from cpmkit.report import finding, lookup, sample
 
 _MOST_REASONS = 8
@@ -78,8 +79,10 @@ def _application(findings: Findings) -> Iterator[str]:
         else f"networks that had been defined beforehand for {_CPM}"
     )
     yield f"Using {_software(findings)}, we applied {model} to new data of {_data(findings)}."
+    if trained := findings.run.get("trained_target"):
+        yield f"The training target was {trained}, and the new one {lookup.target_name(findings)}."
     yield (
-        "Its edges and coefficients stayed fixed."
+        "The model’s edges and coefficients stayed fixed."
         if training
         else "The prediction was the sum of the positive edges minus that of the negative edges."
     )
@@ -205,12 +208,23 @@ def _scoring(findings: Findings) -> Iterator[str]:
         score += " over pairs from the same test fold"
     if headline["metric"].endswith("_within"):
         score += f" of {findings.run['strata']['name']}"
-    if headline["model"] == "increment" and not lookup.is_partial(findings):
+    if headline["metric"] == "partial_r" and not external:
+        score = (
+            "the correlation between what the edges added to the covariates’ prediction and what "
+            "that prediction missed (partial r)"
+        )
+    elif headline["model"] == "increment" and headline["metric"] != "partial_r":
         score = f"the full model’s difference from the covariates alone in {score}"
     if not external:
         score += ", computed on the held-out predictions"
         score += " of each repeat and averaged over repeats" * (lookup.n_repeats(findings) > 1)
     yield f"The main outcome was {score}."
+    if headline["metric"] == "partial_r" and not lookup.is_partial(findings):
+        metric = gain_key(findings).metric
+        yield (
+            f"The size of the gain was the full model’s difference in {_HEADLINES[metric]} from "
+            "the covariates alone, or from chance if they did worse than that. It was not tested."
+        )
     if findings.scores["ci_low"].notna().any():
         yield f"The 95% intervals came from {findings.run['intervals']}."
 
@@ -234,8 +248,9 @@ def _test(findings: Findings) -> Iterator[str]:
             "(Freedman and Lane, 1983; Winkler et al., 2014)"
         )
     rerun = "" if lookup.is_external(findings) else ", repeating the whole analysis for each"
-    yield f"One-sided p-values came from {count(n, 'permutation')} {how}{rerun}."
-    if conditional:
+    sides = capital(lookup.sides(findings))
+    yield f"{sides} p-values came from {count(n, 'permutation')} {how}{rerun}."
+    if lookup.is_conditional(findings):
         yield "That null model took curved and product terms as far as the sample size allowed."
     flips = conditional and not lookup.is_classification(findings)
     if run["groups"]:
@@ -245,8 +260,8 @@ def _test(findings: Findings) -> Iterator[str]:
         yield f"The null model included {run['strata']['name']}."
     elif run["strata"]:
         yield f"Permutations stayed within {run['strata']['name']}."
-    if conditional:
-        yield f"Plain shuffles tested {lookup.shuffled_models(findings)}."
+    if lookup.is_conditional(findings):
+        yield f"The null of {lookup.unconditioned_models(findings)} ignored the covariates."
 
 
 def _edges(findings: Findings) -> Iterator[str]:

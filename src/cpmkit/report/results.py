@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.analysis.wording import (
     ALPHA,
-    LOSSES,
     count,
     defined,
     estimate,
@@ -22,9 +21,13 @@ def results_paragraph(findings: Findings) -> str:
     if lookup.leaks(findings):
         sentences.append(findings.audit["checks"]["leakage"]["summary"])
     elif findings.headline is not None:
-        sentences += [finding.withheld(findings), *_scores(findings), finding.empty_folds(findings)]
+        sentences += [finding.withheld(findings), finding.confounded(findings)]
+        sentences += [*_scores(findings), finding.empty_folds(findings)]
         if not lookup.is_external(findings):
-            sentences += [*_ridge(findings), *_network(findings), *_single_edges(findings)]
+            sentences += [*_ridge(findings), *_network(findings)]
+            if not lookup.verdict(findings)["withheld"]:
+                sentences += [*_subnetworks(findings), *_single_edges(findings)]
+                sentences.append(finding.despite_headline(findings))
             sentences.append("The model was not tested on an independent sample in this analysis.")
     if not lookup.was_audited(findings):
         sentences.append("Checks for duplicate subjects and the control analyses were not run.")
@@ -53,32 +56,30 @@ def _scores(findings: Findings) -> Iterator[str]:
     ):
         if row := lookup.score(findings, model, metric):
             yield f"{subject} gave {estimate(row | {'p_value': None})}."
-    if row := lookup.score(findings, "increment", "partial_r"):
-        yield (
-            "What the edges added to the prediction was related to what the covariates had missed "
-            f"by {estimate(row | {'p_value': None})}."
-        )
+    yield finding.gain(findings)
 
 
 def _ridge(findings: Findings) -> Iterator[str]:
     """The pair of models that the audit judged."""
-    metric, adjusted = lookup.common_metric(findings), bool(findings.run["covariates"])
-    pair = ("ridge_full", "full") if adjusted else ("ridge", "connectome")
-    for row in findings.differences.to_dict("records"):
-        if (row["model"], row["baseline"], row["metric"]) != (*pair, metric):
-            continue
-        if not defined(row["value"]):
-            return
-        verb, caveat = "did not clearly differ from", ""
-        if row["ci_low"] > 0 or row["ci_high"] < 0:
-            better = (row["ci_low"] > 0) != (metric in LOSSES)
-            verb = f"did {'better' if better else 'worse'} than"
-            if better and findings.audit["checks"]["ridge_baseline"]["status"] == "pass":
-                floor = "the covariates alone" if adjusted else "guessing"
-                caveat = f", but not clearly better than {floor}"
-        opening = "With the covariates in both, ridge" if adjusted else "Ridge"
-        difference = estimate(row, metric_name(metric, "increment"))
-        yield f"{opening} regression on all edges {verb} CPM ({difference}){caveat}."
+    check = findings.audit["checks"]["ridge_baseline"]
+    if check["status"] == "not_run":
+        return
+    if "outcome" not in check:  # saved by version 0.1.0
+        yield check["summary"]
+        return
+    adjusted, figures = bool(findings.run["covariates"]), check["figures"]
+    name = metric_name(lookup.common_metric(findings), "increment")
+    difference = estimate(figures | {"value": figures["difference"]}, name)
+    floor = "the covariates alone" if adjusted else "guessing"
+    opening = "With the covariates in both, ridge" if adjusted else "Ridge"
+    verdict = {
+        "better": f"did better than CPM ({difference})",
+        "better_without_skill": f"did better than CPM ({difference}), but not clearly better than "
+        f"{floor}",
+        "worse": f"did worse than CPM ({difference})",
+        "alike": f"did not clearly differ from CPM ({difference})",
+    }[check["outcome"]]
+    yield f"{opening} regression on all edges {verdict}."
 
 
 def _network(findings: Findings) -> Iterator[str]:
@@ -103,14 +104,16 @@ def _network(findings: Findings) -> Iterator[str]:
             elif findings.audit["checks"]["stability"]["status"] != "not_run":
                 text += ", which does not establish a reproducible network"
             yield f"{text}."
+
+
+def _subnetworks(findings: Findings) -> Iterator[str]:
     tested = findings.subnetworks.dropna(subset="p_value")
-    passed = tested[tested["p_value"] <= ALPHA]
-    if len(passed):
-        best = passed.sort_values(["p_value", "statistic"], ascending=[True, False]).iloc[0]
-        size = "the strongest: " * (len(passed) > 1)
+    if n_passed := lookup.verdict(findings)["n_subnetworks"]:
+        best = tested.sort_values(["p_value", "statistic"], ascending=[True, False]).iloc[0]
+        size = "the strongest: " if n_passed > 1 else ""
         size += count(best["n_edges"], f"{best['network']} edge")
         yield (
-            f"The permutation null was exceeded by {count(len(passed), 'subnetwork')} ({size}, "
+            f"The permutation null was exceeded by {count(n_passed, 'subnetwork')} ({size}, "
             f"corrected p = {p_value(best['p_value'])})."
         )
     elif len(tested):
@@ -121,7 +124,7 @@ def _network(findings: Findings) -> Iterator[str]:
 def _single_edges(findings: Findings) -> Iterator[str]:
     if findings.edges["p_fwer"].isna().all():
         return
-    n = lookup.n_corrected_edges(findings)
+    n = lookup.verdict(findings)["n_edges"]
     yield (
         f"In the whole sample, {count(n, 'edge') if n else 'no single edge'} "
         f"{'were' if n > 1 else 'was'} associated with {lookup.target_name(findings)} after "

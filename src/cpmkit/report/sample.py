@@ -47,7 +47,7 @@ def covariates(findings: Findings) -> Table:
         [str(covariate["name"]), coding(covariate), *[f"{covariate['n_missing']:,}"] * imputed]
         for covariate in findings.run["covariates"]
     ]
-    note = "Check that no code for a category was read as a number. " + (
+    note = (
         "Missing values took the training mean."
         if imputed
         else "Anyone who lacks a covariate is left out and listed."

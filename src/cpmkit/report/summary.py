@@ -3,6 +3,7 @@
 import textwrap
 from typing import Any
 
+from cpmkit.analysis.audit.conclusion import audit_of
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import count
 from cpmkit.errors import some
@@ -33,7 +34,8 @@ CLAIMS = {
 
 def overview(findings: Findings) -> dict[str, Any]:
     """What the first screen of the report and the notebook view both show."""
-    checks, claims = findings.audit["checks"], findings.audit["claims"]
+    audit = audit_of(findings)
+    checks, claims = audit["checks"], audit["claims"]
     return {
         "finding": finding.finding(findings),
         "meaning": finding.meaning(findings),
@@ -119,7 +121,8 @@ def _left_out(findings: Findings) -> list[str]:
 
 
 def _audit(findings: Findings) -> list[list[str]]:
-    checks, claims = findings.audit["checks"], findings.audit["claims"]
+    audit = audit_of(findings)
+    checks, claims = audit["checks"], audit["claims"]
     if not lookup.was_audited(findings):
         return [["The audit was not run, so no claim is supported."]]
     verdicts = ["Checks"]

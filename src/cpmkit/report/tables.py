@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cpmkit.analysis.audit.headline import gain_key
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.analysis.wording import (
     MEASURES,
@@ -20,6 +21,7 @@ from cpmkit.analysis.wording import (
 from cpmkit.report import lookup
 
 MAX_ROWS = 500
+FROM_CHANCE = "Where the covariates alone do worse than chance, chance takes their place."
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,11 @@ def cut_note(total: int, file: str) -> str:
     return f" The first {MAX_ROWS} of {total:,} are shown; {file} has all." * (total > MAX_ROWS)
 
 
+def _counts_from_chance(findings: Findings) -> bool:
+    """Version 0.1.0, which tested the gain itself, counted it from any score of the covariates."""
+    return bool(findings.run["headline"]["metric"] == "partial_r")
+
+
 def _is_headline(findings: Findings, row: dict[str, Any]) -> bool:
     return all(row[key] == value for key, value in findings.run["headline"].items())
 
@@ -68,7 +75,7 @@ def main_scores(findings: Findings) -> Table:
     for model in lookup.models(findings):
         metrics = [lookup.common_metric(findings)]
         if model == "increment":
-            metrics = list(dict.fromkeys([findings.run["headline"]["metric"], "partial_r"]))
+            metrics = ["partial_r", gain_key(findings).metric]
         for row in filter(None, (lookup.score(findings, model, metric) for metric in metrics)):
             rows.append(
                 [
@@ -106,9 +113,9 @@ def all_scores(findings: Findings) -> Table:
         if any(key[:2] == (model, network) for key in cells)
     ]
     note = (
-        "Under each value stand its 95% interval and its one-sided permutation p-value, where it "
-        "has them. The headline is in bold; the other p-values are not corrected for being many. "
-        "A dash marks what is undefined. "
+        f"Under each value stand its 95% interval and its {lookup.sides(findings)} permutation "
+        "p-value, where it has them. The headline is in bold; the other p-values are not corrected "
+        "for being many. A dash marks what is undefined. "
     )
     explanations = (
         "AUC compares subjects of the same test fold; pooled AUC mixes folds, which biases it "
@@ -117,17 +124,20 @@ def all_scores(findings: Findings) -> Table:
         else "q² is the share of squared error saved over predicting the training mean, and is "
         "negative where the model does worse than that."
     )
-    note += explanations * (not lookup.is_masks(findings))
-    if (findings.run["test"] or {}).get("null") == "conditional":
+    if lookup.has_scale(findings):
+        note += explanations
+    if lookup.is_conditional(findings):
         note += (
-            f" Plain shuffles test {lookup.shuffled_models(findings)}; the other p-values ask "
-            "whether the edges tell more than the covariates."
+            f" The p-values of {lookup.unconditioned_models(findings)} ask whether there is any "
+            "link; the others ask whether the edges tell more than the covariates."
         )
     if "full" in lookup.models(findings):
         note += (
             " What the edges add is CPM + covariates minus the covariates alone, so for an error "
             "or a loss a negative value is better."
         )
+        if _counts_from_chance(findings):
+            note += f" {FROM_CHANCE}"
     note += f" {lookup.ridge_scope(findings)}"
     columns = ["Model", "Network", *map(metric_name, metrics)]
     return Table("All models, networks and metrics", columns, _grouped(rows), n_text=2, note=note)
@@ -150,6 +160,8 @@ def differences(findings: Findings) -> Table:
         for row in table.to_dict("records")
     ]
     note = "Both models of a pair were scored on the same subjects and folds."
+    if "covariates" in set(table["baseline"]) and _counts_from_chance(findings):
+        note += f" {FROM_CHANCE}"
     return Table(
         "Paired differences", ["Model", "Minus", "Metric", "Value", "95% CI"], rows, 3, note
     )

@@ -38,9 +38,9 @@ def test_a_confound_predicts_but_adds_nothing(binary):
     data = simulate.block_model(180, 400, confound_x=1.1, confound_y=1.3)
     target = data.target > 0 if binary else data.target
     result = cpmkit.analyze(data.edges, target, data.confound, **QUICK)
-    assert supported(result) == {"prediction"}
+    assert not supported(result)
     found = statuses(result)
-    assert (found["confound_baseline"], found["claims"]) == ("fail", "warn")
+    assert (found["confound_baseline"], found["claims"]) == ("fail", "fail")
     assert (found["confound_adjustment"], found["stability"]) == ("pass", "fail")
     figures = result.audit["checks"]["confound_baseline"]["figures"]
     assert figures["covariates"] > figures["raw"] > 0.6
@@ -141,7 +141,7 @@ def test_an_unadjusted_run_serves_as_raw():
     raw = {"selection_input": "raw", "model_input": "raw", "null": "shuffle"}
     result = analyze(make_sample(1), audit=True, n_permutations=39, **raw)
     assert "raw" not in set(result.scores["model"])
-    assert "prediction" in supported(result)
+    assert "beat its permutation null" in result.audit["claims"]["prediction"]["reason"]
     assert statuses(result)["confound_adjustment"] == "warn"
     assert statuses(result)["confound_baseline"] == "not_run"
 
@@ -162,22 +162,23 @@ def test_predictions_that_keep_a_covariate_are_a_warning():
 
 
 @pytest.mark.parametrize(
-    ("classify", "cv", "better", "worse"), [(False, 3, 0.1, -0.1), (True, "loo", -0.1, 0.1)]
+    ("classify", "cv", "metric", "better"),
+    [(False, 3, "q2", 0.1), (True, 3, "roc_auc", 0.1), (True, "loo", "log_loss", -0.1)],
 )
-def test_the_increments_rule(classify, cv, better, worse):
+def test_the_increments_rule(classify, cv, metric, better):
     result = analyze(make_sample(2, n=40, classify=classify), audit=True, cv=cv, n_permutations=19)
-    for value, p, status in [
-        (better, 0.05, "pass"),
-        (worse, 0.05, "warn"),
-        (0, 0.01, "warn"),
-        (better, 0.051, "fail"),
+    for partial_r, p, gain, status in [
+        (0.2, 0.05, better, "pass"),
+        (0.2, 0.05, -better, "warn"),
+        (0.2, 0.01, 0, "warn"),
+        (0.2, 0.051, better, "fail"),
+        (-0.1, 0.01, better, "fail"),
     ]:
-        edited = with_score(result, Key(**result.run["headline"]), value=value, p_value=p)
+        edited = with_score(result, Key(**result.run["headline"]), value=partial_r, p_value=p)
+        edited = with_score(edited, Key("increment", "both", metric), value=gain)
         check = baseline_check(edited)
         assert check["status"] == status
-        assert ("associated, but prediction did not improve" in check["summary"]) == (
-            status == "warn"
-        )
+        assert ("but prediction did not improve" in check["summary"]) == (status == "warn")
         assert increment_claim(edited)["supported"] == (status != "fail")
 
 
@@ -244,7 +245,7 @@ def test_every_check_runs_under_other_options(name, classify):
     result = analyze(sample, audit=True, cv=3, n_permutations=count, **options)
     skipped = {name for name, status in statuses(result).items() if status == "not_run"}
     assert skipped <= (set() if count else {"stability", "confound_baseline"})
-    assert np.isfinite(result.diagnostics["thresholds"]["value"]).all()
+    assert np.isfinite(result.diagnostics["thresholds"].query("n_edges > 0")["value"]).all()
     json.dumps(result.audit)
 
 
@@ -272,7 +273,7 @@ def test_claims_are_withheld_where_the_null_cannot_afford_curves(n_covariates, s
     result = cpmkit.analyze(data.edges, data.target, covariates, n_repeats=1, n_permutations=39)
     claims = result.audit["claims"]
     assert result.headline["p_value"] <= 0.05
-    assert claims["prediction"]["supported"]
+    assert claims["prediction"]["supported"] == supported
     assert claims["beyond_covariates"]["supported"] == supported
     assert claims["significant_edges"]["supported"] == supported
     assert ("supports no claim" in cpmkit.report.results_paragraph(result)) != supported

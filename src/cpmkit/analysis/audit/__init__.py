@@ -3,16 +3,18 @@
 from cpmkit.analysis.audit.claims import (
     baseline_check,
     edges_claim,
-    if_curves_allowed,
     increment_claim,
-    prediction_key,
     score_claim,
+    why_curves_are_missed,
 )
+from cpmkit.analysis.audit.conclusion import conclude, unaudited
 from cpmkit.analysis.audit.confounds import RAW, add_raw, adjustment_check, validate_raw
 from cpmkit.analysis.audit.halves import judge_stability
-from cpmkit.analysis.audit.leakage import find_ties, if_independent, leakage_check
+from cpmkit.analysis.audit.headline import prediction_key, record_common_metric
+from cpmkit.analysis.audit.leakage import find_ties, leakage_check, why_dependent
 from cpmkit.analysis.audit.ridge import ridge_check
-from cpmkit.analysis.audit.verdicts import assemble, unaudited
+from cpmkit.analysis.audit.sites import why_site_confounds
+from cpmkit.analysis.audit.verdicts import check
 from cpmkit.analysis.diagnostics import describe
 from cpmkit.analysis.diagnostics.links import covariate_links
 from cpmkit.analysis.diagnostics.robustness import robustness
@@ -27,13 +29,15 @@ STAGE = "Audit: duplicates, ridge and other thresholds"
 def add_audit(findings: Findings, study: Study, validation: Validation, runner: Runner) -> None:
     """Fill in the audit and the diagnostics, and add the control analyses to the tables."""
     test = validation.test
+    record_common_metric(findings, validation.estimates)
     findings.diagnostics |= describe(findings, study, validation.estimates.repeats)
+    site = why_site_confounds(findings, study, test.sample)
     if not test.options.audit:
-        findings.audit = unaudited()
+        findings.audit = unaudited(findings, site)
         return
 
     raw = validate_raw(validation, runner)
-    prediction, who = prediction_key(raw.estimates, test.options), "CPM"
+    prediction, who = prediction_key(raw.estimates), "CPM"
     runs = {"connectome": validation.estimates.repeats}
     if raw is not validation:
         add_raw(findings, study, validation, raw)
@@ -54,7 +58,7 @@ def add_audit(findings: Findings, study: Study, validation: Validation, runner: 
 
     checks = {
         "leakage": leakage_check(findings, study, test.splits, ties),
-        "confound_adjustment": adjustment_check(findings),
+        "confound_adjustment": check("fail", site) if site else adjustment_check(findings),
         "confound_baseline": baseline_check(findings),
         "stability": stability,
         "ridge_baseline": ridge,
@@ -65,9 +69,10 @@ def add_audit(findings: Findings, study: Study, validation: Validation, runner: 
         "stable_network": stable_network,
         "significant_edges": edges_claim(findings),
     }
-    findings.audit = assemble(
+    findings.audit = conclude(
+        findings,
         checks,
-        if_independent(if_curves_allowed(claims, test.sample), ties),
-        main="beyond_covariates" if test.sample.has_covariates else "prediction",
+        claims,
+        withheld=site or why_dependent(ties) or why_curves_are_missed(test.sample),
         otherwise="Cross-validation stays within one sample. Apply the model to a new one.",
     )

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.analysis import wording
-from cpmkit.analysis.audit.claims import NO_COVARIATES, common_metric, score_row, unadjusted_model
+from cpmkit.analysis.audit.claims import NO_COVARIATES
+from cpmkit.analysis.audit.headline import common_metric, score_row, unadjusted_model
 from cpmkit.analysis.audit.tables import add_nulls, extend
 from cpmkit.analysis.audit.verdicts import Verdict, check, stated
 from cpmkit.analysis.findings import Findings
@@ -31,11 +32,19 @@ RAW = Variant("raw", "both")
 SUBSTANTIAL_LINK = 0.2
 
 
+def unadjusted_options(options: Options) -> Options:
+    """Those of the same study without covariates or harmonisation."""
+    usual = Options().resolve(has_covariates=False, has_nodes=False)
+    null = "shuffle" if options.null == "shuffle" else usual.null
+    return replace(options, selection_input="raw", model_input="raw", null=null, harmonize=None)
+
+
 def unadjusted(sample: Sample, options: Options) -> tuple[Sample, Options] | None:
-    """CPM without the covariates and the sites, under shuffles. None if it is the study."""
-    raw = replace(options, selection_input="raw", model_input="raw", null="shuffle", harmonize=None)
-    # With covariates, tuning picks the candidate that adds most to them.
-    if raw == options and not (sample.has_covariates and raw.tuned):
+    """CPM without the covariates and the sites, or None if that is the study."""
+    raw = unadjusted_options(options)
+    # Tuning picks the candidate that adds most to the covariates, and the null keeps them.
+    differs = sample.has_covariates and (raw.tuned or raw.null == "conditional")
+    if raw == options and not differs:
         return None
     return replace(sample, covariates=no_covariates(sample.n_subjects), sites=None), raw
 

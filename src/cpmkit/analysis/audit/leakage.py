@@ -8,7 +8,7 @@ import pandas as pd
 
 from cpmkit.analysis import wording
 from cpmkit.analysis.audit.duplicates import find_duplicates
-from cpmkit.analysis.audit.verdicts import Verdict, check, claim
+from cpmkit.analysis.audit.verdicts import Verdict, check
 from cpmkit.analysis.findings import Findings
 from cpmkit.data.columns import as_labels
 from cpmkit.data.names import names_relatives
@@ -40,7 +40,7 @@ def find_ties(findings: Findings, study: Study, sample: Sample, seed: int) -> li
     )
     members = pairs[apart].ravel()
     ties = [Ties("pair", COPIES, members, np.arange(len(members)) // 2)]
-    for name, codes in _relatives_in(study.table).items():
+    for name, codes in _relatives_in(study.all_columns).items():
         subjects = np.flatnonzero(codes >= 0)
         n_groups = pd.Series(groups[subjects]).groupby(codes[subjects]).transform("nunique")
         subjects = subjects[n_groups.to_numpy() > 1]
@@ -48,12 +48,9 @@ def find_ties(findings: Findings, study: Study, sample: Sample, seed: int) -> li
     return [each for each in ties if len(each.subjects)]
 
 
-def if_independent(claims: dict[str, Verdict], ties: list[Ties]) -> dict[str, Verdict]:
+def why_dependent(ties: list[Ties]) -> str:
     """A test that takes related subjects for strangers supports nothing."""
-    if not ties:
-        return claims
-    reason = f"The test takes {ties[0].what} for independent. Pass them as groups."
-    return {name: claim(False, reason) if own["supported"] else own for name, own in claims.items()}
+    return f"The test takes {ties[0].what} for independent. Pass them as groups." if ties else ""
 
 
 def leakage_check(findings: Findings, study: Study, splits: Splits, ties: list[Ties]) -> Verdict:
@@ -70,7 +67,7 @@ def leakage_check(findings: Findings, study: Study, splits: Splits, ties: list[T
         summary = f"The splits separate {wording.listing(separated[:2])}"
         if counts.get(COPIES):
             first, second = duplicates.astype(str).iloc[0, :2]
-            others = ", and more" * (len(duplicates) > 1)
+            others = ", and more" if len(duplicates) > 1 else ""
             summary += f" ({first} and {second}{others}). Drop the copies, or pass"
         else:
             summary += ", so training and test are not independent. Pass"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.analysis import wording
-from cpmkit.analysis.audit.claims import chance, common_metric, is_better
+from cpmkit.analysis.audit.headline import chance, common_metric, is_better
 from cpmkit.analysis.audit.tables import extend
 from cpmkit.analysis.audit.verdicts import Verdict, check, stated
 from cpmkit.analysis.diagnostics.robustness import leading_repeats
@@ -165,13 +165,17 @@ def _verdict(findings: Findings, paired: Estimates, scope: str, **sizes: int) ->
     if np.isnan(low):
         return check("not_run", "These test sets give no interval for ridge against CPM.", **sizes)
     if ridge_wins and skilled:
-        status, finding = "warn", "clearly beats CPM"
+        status, outcome, finding = "warn", "better", "clearly beats CPM"
     elif ridge_wins:
-        status, finding = "pass", f"beats CPM, but not clearly {floor}"
+        status, outcome, finding = (
+            "pass",
+            "better_without_skill",
+            f"beats CPM, but not clearly {floor}",
+        )
     elif clearly_better((-low, -high), 0):
-        status, finding = "pass", "does worse than CPM"
+        status, outcome, finding = "pass", "worse", "does worse than CPM"
     else:
-        status, finding = "pass", "does not clearly beat CPM"
+        status, outcome, finding = "pass", "alike", "does not clearly beat CPM"
     conditions = ["both with the covariates"] * adjusted + [f"on {scope}"] * bool(scope)
     summary = (
         f"Ridge on all edges {finding}: {stated(metric, values[0])} against "
@@ -179,4 +183,6 @@ def _verdict(findings: Findings, paired: Estimates, scope: str, **sizes: int) ->
         f"{wording.number(difference, signed=True)}, 95% CI {wording.interval(low, high)})."
     )
     figures = {"ridge": values[0], "cpm": values[1], "difference": difference}
-    return check(status, summary, **figures, ci_low=low, ci_high=high, **sizes)
+    return check(status, summary, **figures, ci_low=low, ci_high=high, **sizes) | {
+        "outcome": outcome
+    }

@@ -1,8 +1,8 @@
-"""The shape of an audit, and the rules that hold for every kind of result."""
+"""The parts of an audit: its checks and its claims."""
 
 from typing import Any
 
-from cpmkit.analysis.wording import ALPHA, estimate, listing
+from cpmkit.analysis.wording import ALPHA, estimate
 
 Verdict = dict[str, Any]
 
@@ -54,42 +54,3 @@ def why_untested(run: dict[str, Any]) -> str | None:
     if run["test"] and run["options"]["n_permutations"]:
         return "Too few distinct permutations exist for a test."
     return "No permutations were run, so nothing was tested."
-
-
-def unaudited() -> dict[str, Any]:
-    reason = "The audit was not run."
-    return {
-        "checks": {name: check("not_run", reason) for name in CHECKS},
-        "claims": {name: claim(False, reason) for name in CLAIMS},
-    }
-
-
-def assemble(
-    checks: dict[str, Verdict], claims: dict[str, Verdict], main: str, otherwise: str
-) -> dict[str, Any]:
-    """The whole audit.
-
-    `main` is the claim that the study set out to make. A check or a claim that is not given gets
-    `otherwise` as its reason.
-    """
-    checks = {name: checks.get(name, check("not_run", otherwise)) for name in CHECKS}
-    claims = {name: claims.get(name, claim(False, NEVER.get(name, otherwise))) for name in CLAIMS}
-    if checks["leakage"]["status"] == "fail":
-        withdrawn = claim(False, "Withdrawn, because the leakage check failed.")
-        claims = {name: claims[name] if name in NEVER else dict(withdrawn) for name in CLAIMS}
-        checks["claims"] = check("fail", "No claim holds until the leak is closed.", n_supported=0)
-    else:
-        checks["claims"] = _claims_check(claims, main)
-    return {"checks": checks, "claims": claims}
-
-
-def _claims_check(claims: dict[str, Verdict], main: str) -> Verdict:
-    supported = [phrase for name, phrase in CLAIMS.items() if claims[name]["supported"]]
-    if not supported:
-        status, summary = "fail", "No claim is supported. The scores may be reported as they are."
-    elif claims[main]["supported"]:
-        status, summary = "pass", f"The evidence supports {listing(supported)}."
-    else:
-        status = "warn"
-        summary = f"The evidence supports {listing(supported)}, but not {CLAIMS[main]}."
-    return check(status, summary, n_supported=len(supported))

@@ -46,7 +46,7 @@ def robustness(
     ends, networks = canonical_networks(layout, atlas)
     lesions = [(code, mode) for code in range(len(networks)) for mode in MODES if len(networks) > 1]
     folds = leading_repeats(test.splits.folds, 0 if has_python_loops(options) else np.inf)
-    headline = headline_of(validation.estimates, options)
+    headline = headline_of(validation.estimates)
     variants = (Variant("full" if sample.has_covariates else "connectome", "both"),)
 
     n_rules = len(options.threshold)

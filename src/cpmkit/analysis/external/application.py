@@ -1,9 +1,11 @@
 """What a model or a pair of masks made of a new cohort, before anything is scored."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from cpmkit.analysis.external.origin import Origin
 from cpmkit.analysis.model import Model
 from cpmkit.data.layout import Layout
 from cpmkit.data.study import Study
@@ -20,5 +22,39 @@ class Application:
     strengths: np.ndarray  # sign × subjects
     predictions: np.ndarray  # variants × subjects
     notes: list[str]
-    in_training: np.ndarray  # per subject, whether the model knows their connectome
-    known_ids: list[object]  # those that the training sample had too
+    origin: Origin | None = None  # None for masks that cpmkit did not export
+    new_cohort: bool = False  # the user's word that none of these people trained it
+    same_target: bool = False  # and that the target is training's under another name
+    in_training: object = None
+    known_ids: object = None
+
+    @cached_property
+    def known_scans(self) -> np.ndarray:
+        """Per subject, whether training had their connectome."""
+        if self.origin is None:
+            return np.zeros(len(self.study.rows), bool)
+        return self.origin.recognise(self.study)
+
+    @cached_property
+    def shared_ids(self) -> np.ndarray:
+        """Per subject, whether training had their ID."""
+        if self.origin is None:
+            return np.zeros(len(self.study.rows), bool)
+        return self.origin.signatures.knows_ids(self.study.subjects)
+
+    @property
+    def overlap(self) -> np.ndarray:
+        """Per subject, whether they count as trained on. The user's word outweighs an ID only."""
+        return self.known_scans if self.new_cohort else self.known_scans | self.shared_ids
+
+    @property
+    def trained_target(self) -> str | None:
+        """The name of training's target, where this cohort has another."""
+        if self.origin is None or self.same_target:
+            return None
+        return self.origin.target if self.origin.has_other_target(self.study.target_name) else None
+
+    @property
+    def has_scale(self) -> bool:
+        """Whether the predictions are in the target's units."""
+        return self.model is not None and self.trained_target is None

@@ -4,24 +4,28 @@ from cpmkit.analysis import wording
 from cpmkit.analysis.audit.claims import (
     NO_COVARIATES,
     baseline_check,
-    if_curves_allowed,
     increment_claim,
-    prediction_key,
     score_claim,
+    why_curves_are_missed,
 )
+from cpmkit.analysis.audit.conclusion import conclude, unaudited
 from cpmkit.analysis.audit.confounds import kept_covariates
-from cpmkit.analysis.audit.leakage import Ties, find_ties, if_independent
-from cpmkit.analysis.audit.verdicts import Verdict, assemble, check, unaudited, why_untested
+from cpmkit.analysis.audit.headline import prediction_key, record_common_metric
+from cpmkit.analysis.audit.leakage import Ties, find_ties, why_dependent
+from cpmkit.analysis.audit.sites import why_site_confounds
+from cpmkit.analysis.audit.verdicts import Verdict, check, claim
 from cpmkit.analysis.diagnostics import describe
 from cpmkit.analysis.diagnostics.links import covariate_links
 from cpmkit.analysis.external.application import Application
 from cpmkit.analysis.external.scoring import SCALE_FREE, FixedTest
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.validation import Estimates
-from cpmkit.engine.linear import COVARIATES
-from cpmkit.engine.metrics import Key
 
 OF_TRAINING = "This concerns the training sample. Nothing was selected or fitted here."
+UNKNOWN_ORIGIN = (
+    "These masks do not record whom they were selected on. If it was none of these people, state "
+    "that with --new-cohort (new_cohort=True)."
+)
 UNSCORED = "Without a target, the predictions cannot be judged."
 
 
@@ -29,72 +33,90 @@ def add_external_audit(findings: Findings, test: FixedTest, estimates: Estimates
     """Fill in the audit and the diagnostics."""
     application, scored = test.application, bool(estimates.values)
     study = application.study
+    if scored:
+        record_common_metric(findings, estimates)
     findings.diagnostics |= describe(findings, study, estimates.repeats if scored else None)
-    if application.model is None and "errors_by" in findings.diagnostics:
+    if not application.has_scale and "errors_by" in findings.diagnostics:
         errors = findings.diagnostics["errors_by"]
         errors = errors[errors["metric"].isin(SCALE_FREE)]
         findings.diagnostics["errors_by"] = errors.reset_index(drop=True)
+    site = why_site_confounds(findings, study, test.sample) if scored else ""
+    not_new = _why_not_new(application)
     if not test.options.audit:
-        findings.audit = unaudited()
+        findings.audit = unaudited(findings, not_new or site)
         return
     if not scored:
         checks = {"leakage": _leakage_check(application, [])}
-        findings.audit = assemble(checks, {}, main="external_validity", otherwise=UNSCORED)
-        findings.audit["checks"]["claims"] = check("not_run", UNSCORED)
+        findings.audit = conclude(findings, checks, {}, otherwise=UNSCORED)
         return
 
     ties = find_ties(findings, study, test.sample, test.options.random_state)
-    prediction = prediction_key(estimates, test.options)
-    who = "The fixed model" if application.model else "The masks' strength"
-    claims = {"prediction": score_claim(findings, prediction, who)}
     if study.covariates.names:
         findings.diagnostics["covariate_links"] = covariate_links(
             study, {"connectome": estimates.repeats}
         )
-    baseline, claims["beyond_covariates"] = _beyond_covariates(findings, application)
-    claims["external_validity"] = dict(
-        claims["beyond_covariates" if study.covariates.names else "prediction"]
-    )
-    claims = if_independent(if_curves_allowed(claims, test.sample), ties)
     checks = {
         "leakage": _leakage_check(application, ties),
-        "confound_adjustment": _adjustment_check(findings, application),
-        "confound_baseline": baseline,
+        "confound_adjustment": check("fail", site)
+        if site
+        else _adjustment_check(findings, application),
+        "confound_baseline": baseline_check(findings),
     }
-    findings.audit = assemble(checks, claims, main="external_validity", otherwise=OF_TRAINING)
+    who = "The fixed model" if application.model else "The masks' strength"
+    claims = {
+        "prediction": score_claim(findings, prediction_key(estimates), who),
+        "beyond_covariates": increment_claim(findings),
+    }
+    if trained := application.trained_target:
+        reason = (
+            f"The model was trained on {trained}, and {study.target_name} cannot validate that."
+        )
+        claims["external_validity"] = claim(False, reason)
+    else:
+        tested = "beyond_covariates" if study.covariates.names else "prediction"
+        claims["external_validity"] = dict(claims[tested])
+    withheld = not_new or site or why_dependent(ties) or why_curves_are_missed(test.sample)
+    findings.audit = conclude(findings, checks, claims, withheld=withheld, otherwise=OF_TRAINING)
+
+
+def _why_not_new(application: Application) -> str:
+    """Why this cohort cannot be called new, if it cannot."""
+    subjects = application.study.subjects
+    if len(scans := subjects[application.known_scans]):
+        return (
+            f"The model was trained on {wording.count(len(scans), 'subject')} of this cohort "
+            f"(such as {scans[0]}). Leave them out; subjects.tsv marks them as in_training."
+        )
+    if len(ids := subjects[application.overlap]):
+        return (
+            f"Training had {wording.count(len(ids), 'ID')} of this cohort (such as {ids[0]}), with "
+            "other scans. Leave them out; subjects.tsv marks them as in_training. If they are "
+            "other people, state that with --new-cohort (new_cohort=True)."
+        )
+    return "" if application.origin or application.new_cohort else UNKNOWN_ORIGIN
 
 
 def _leakage_check(application: Application, ties: list[Ties]) -> Verdict:
-    trained_on = application.study.subjects[application.in_training]
-    same_id = application.known_ids
-    if len(trained_on):
-        status = "fail"
-        summary = (
-            f"The model was trained on {wording.count(len(trained_on), 'subject')} of this cohort "
-            f"(such as {trained_on[0]}). Leave them out; subjects.tsv marks them as in_training."
-        )
+    if summary := _why_not_new(application):
+        status = "fail" if application.overlap.any() else "warn"
     elif ties:
         status = "warn"
         summary = (
             f"Nothing was fitted on this cohort, but the permutations and intervals treat "
             f"{ties[0].what} as independent. Pass them as groups."
         )
-    elif same_id:
-        status = "warn"
-        summary = (
-            f"Training had {wording.count(len(same_id), 'ID')} of this cohort (such as "
-            f"{same_id[0]}), with other connectomes. If those are the same people, leave them out."
-        )
-    elif application.model is None:
-        status = "warn"
-        summary = (
-            "Nothing was fitted on this cohort, but masks do not record whom they were selected "
-            "on. Make sure that it was none of these subjects."
-        )
+    elif application.origin is None or application.shared_ids.any():
+        status = "pass"
+        summary = "The model was fixed beforehand, and the cohort was stated to be new to it."
     else:
         status = "pass"
         summary = "The model was fixed beforehand, and none of these connectomes trained it."
-    return check(status, summary, n_in_training=len(trained_on), n_shared_ids=len(same_id))
+    return check(
+        status,
+        summary,
+        n_in_training=int(application.known_scans.sum()),
+        n_shared_ids=int(application.shared_ids.sum()),
+    )
 
 
 def _adjustment_check(findings: Findings, application: Application) -> Verdict:
@@ -112,16 +134,3 @@ def _adjustment_check(findings: Findings, application: Application) -> Verdict:
         return check("warn", summary, **figures)
     summary = "Adjusted as in training. The predictions do not clearly carry any covariate."
     return check("pass", summary, **figures)
-
-
-def _beyond_covariates(findings: Findings, application: Application) -> tuple[Verdict, Verdict]:
-    """The check `confound_baseline`, and its claim."""
-    if COVARIATES in application.variants or findings.run["test"]["null"] != "conditional":
-        verdict = increment_claim(findings)
-        if COVARIATES in application.variants:
-            return baseline_check(findings), verdict
-        return check("not_run", verdict["reason"]), verdict
-    key = Key(**findings.run["headline"])
-    verdict = score_claim(findings, key, "Given the covariates, the prediction")
-    status = "pass" if verdict["supported"] else "fail"
-    return check("not_run" if why_untested(findings.run) else status, verdict["reason"]), verdict

@@ -75,7 +75,10 @@ def validate_externally(
             return np.nan
         if key.network in NETWORKS and not _has_edges(application, key.network):
             return 1.0
-        return float(p_values(observed[str(key)][0], nulls[str(key)], key.metric not in LOSSES))
+        value, null = observed[str(key)][0], nulls[str(key)]
+        if application.trained_target:
+            return min(2 * min(float(p_values(value, null, up)) for up in (True, False)), 1.0)
+        return float(p_values(value, null, key.metric not in LOSSES))
 
     findings = Findings(
         scores=scores_table(estimates, p_value),
@@ -100,8 +103,8 @@ def validate_externally(
         atlas=atlas,
         model=application.model,
     )
-    if application.in_training.any():
-        findings.subjects["in_training"] = application.in_training
+    if application.overlap.any():
+        findings.subjects["in_training"] = application.overlap
     with threads(options.n_jobs):
         add_external_audit(findings, test, estimates)
     findings.run["seconds"] = round(perf_counter() - began, 2)
@@ -127,6 +130,7 @@ def _describe(test: FixedTest, estimates: Estimates, tested: bool) -> dict[str, 
         "n_nodes": application.layout.n_nodes,
         "connectomes": list(application.layout.connectome_names),
         "training": model and {"n_subjects": model.n_subjects},
+        "trained_target": application.trained_target,
         "splits": None,
         "test": {
             "null": options.null,
@@ -134,23 +138,22 @@ def _describe(test: FixedTest, estimates: Estimates, tested: bool) -> dict[str, 
             "n_permutations": options.n_permutations if tested else 0,
         },
         "intervals": "a bootstrap of subjects or groups",
-        "headline": _headline(estimates, options)._asdict() if scored else None,
+        "headline": headline_of(estimates)._asdict() if scored else None,
         "notes": list(_notes(application, options, scored, tested)),
     }
-
-
-def _headline(estimates: Estimates, options: Options) -> Key:
-    partial = Key("increment", "both", "partial_r")
-    if partial in estimates.values and Variant("full", "both") not in estimates.repeats[0].variants:
-        return partial
-    return headline_of(estimates, options)
 
 
 def _notes(application: Application, options: Options, scored: bool, tested: bool) -> Iterator[str]:
     yield from application.study.notes
     yield from application.notes
-    if not options.audit and (n_known := application.in_training.sum()):
+    if not options.audit and (n_known := application.overlap.sum()):
         yield f"{n_known:,} of these subjects were in the training sample."
+    if trained := application.trained_target:
+        yield (
+            f"The model was trained on {trained}, so its link with {application.study.target_name} "
+            "is tested two-sided, and no score compares their units. If they are one measure, "
+            "state that with --same-target (same_target=True)."
+        )
     if scored and options.n_permutations and not tested:
         yield (
             "Too few distinct permutations exist with this target and these subjects, groups and "

@@ -1,20 +1,21 @@
 """Scores of fixed predictions, and their permutation tests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from cpmkit.analysis.audit.confounds import unadjusted_options
 from cpmkit.analysis.external.application import Application
 from cpmkit.analysis.validation import Estimates
 from cpmkit.engine import measures
-from cpmkit.engine.design import NEGLIGIBLE, TrainingSet
-from cpmkit.engine.linear import COVARIATES
+from cpmkit.engine.design import NEGLIGIBLE, TrainingSet, no_covariates
+from cpmkit.engine.linear import COVARIATES, NETWORKS, Variant
 from cpmkit.engine.metrics import HeldOut, Key, Scores, score
 from cpmkit.engine.sample import Sample
 from cpmkit.inference.intervals import resampling_weights
 from cpmkit.inference.null_models import null_model
-from cpmkit.inference.nulls import Null, Shuffles, null_of
+from cpmkit.inference.nulls import Null, null_of
 from cpmkit.inference.permutation_test import Statistics, tested_scores
 from cpmkit.options import Options
 
@@ -35,8 +36,9 @@ class FixedTest:
         return null_of(self.sample, self.application.study.target, self.options)
 
     @cached_property
-    def _shuffles(self) -> Null:
-        return Shuffles(self.sample, self.application.study.target, self.options.random_state)
+    def _unadjusted_null(self) -> Null:
+        sample = replace(self.sample, covariates=no_covariates(self.sample.n_subjects))
+        return null_of(sample, self.application.study.target, unadjusted_options(self.options))
 
     @cached_property
     def _confounds(self) -> TrainingSet:
@@ -51,12 +53,13 @@ class FixedTest:
         """The cohort as one test fold, for `targets` of shape columns × subjects."""
         application, n_subjects = self.application, self.sample.n_subjects
         model = application.model
+        baseline = model.predictor.baseline[0] if model and application.has_scale else np.nan
         return HeldOut(
             np.arange(n_subjects),
             np.zeros(n_subjects, dtype=np.int64),
             self.sample.strata,
             targets,
-            np.full(targets.shape, model.predictor.baseline[0] if model else np.nan),
+            np.full(targets.shape, baseline),
             np.repeat(application.predictions[:, None], len(targets), axis=1),
             application.variants,
             self.sample.classify,
@@ -73,38 +76,45 @@ class FixedTest:
 
     def __call__(self, start: int, stop: int) -> Statistics:
         targets = self.null.draw(start, stop)
-        if self.options.null == "shuffle":
-            return tested_scores(self._scores(targets), self.options)
         scores = self._scores(targets)
-        # Shuffles test what claims nothing beyond the covariates: those alone, or unadjusted CPM.
-        plain = "covariates" if self._knows_covariates else "connectome"
-        shuffled = self._scores(self._shuffles.draw(start, stop))
-        scores |= {key: values for key, values in shuffled.items() if key.model == plain}
+        if self.sample.has_covariates and self.options.null == "conditional":
+            # The covariates alone, and unadjusted CPM, claim nothing beyond the covariates.
+            plain = "covariates" if self._knows_covariates else "connectome"
+            unadjusted = self._scores(self._unadjusted_null.draw(start, stop))
+            scores |= {key: values for key, values in unadjusted.items() if key.model == plain}
         return tested_scores(scores, self.options)
 
     def _scores(self, targets: np.ndarray, weights: np.ndarray | None = None) -> Scores:
         held = self.held_out(targets)
-        if self.application.model:
+        if self.application.has_scale:
             scores = score([held], weights)
         else:
             _to_unit_range(held.predictions)  # scores of classes take probabilities
             scores = {k: v for k, v in score([held], weights).items() if k.metric in SCALE_FREE}
-        if self.sample.has_covariates and not self._knows_covariates:
+        if self.sample.has_covariates:
             scores |= self._partial_correlations(targets, weights)
         return scores
 
     def _partial_correlations(self, targets: np.ndarray, weights: np.ndarray | None) -> Scores:
-        """With no fitted covariates to beat, take this cohort's out of prediction and target."""
+        """This cohort's covariates come out of the target, and of what the edges predict.
+
+        Training's coefficients would leave in whatever the covariates do differently here.
+        """
         weights = np.ones((1, targets.shape[1])) if weights is None else weights.astype(np.float64)
-        predictions = self._residuals(self.application.predictions)
+        by_variant = dict(zip(self.application.variants, self.application.predictions, strict=True))
+        model = "full" if self._knows_covariates else "connectome"
+        alone = by_variant.get(COVARIATES, 0)
+        added = np.array([by_variant[Variant(model, network)] - alone for network in NETWORKS])
+        added[np.abs(added) <= measures.TIE * np.abs(alone)] = 0
+        predictions = self._residuals(added)
         partial = measures.correlation(
             np.repeat(predictions[:, None], len(targets), axis=1),
             self._residuals(targets),
             np.ascontiguousarray(weights),
         )
         return {
-            Key("increment", variant.network, "partial_r"): values
-            for variant, values in zip(self.application.variants, partial, strict=True)
+            Key("increment", network, "partial_r"): values
+            for network, values in zip(NETWORKS, partial, strict=True)
         }
 
     def _residuals(self, rows: np.ndarray) -> np.ndarray:

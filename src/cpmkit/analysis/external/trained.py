@@ -8,15 +8,17 @@ import numpy as np
 
 from cpmkit.analysis.edge_tables import signs_of
 from cpmkit.analysis.external.application import Application
+from cpmkit.analysis.external.origin import Origin
 from cpmkit.analysis.external.run import validate_externally
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.model import Model
 from cpmkit.data.atlas import Atlas
-from cpmkit.data.columns import as_labels, as_table, label_text
+from cpmkit.data.columns import as_labels, as_table, is_missing
 from cpmkit.data.connectomes import as_connectomes
 from cpmkit.data.covariates import Covariates, code_covariates, match_by_position, named_columns
 from cpmkit.data.study import Study, build_study
-from cpmkit.data.target import class_index
+from cpmkit.data.target import class_index, code_target
+from cpmkit.engine.linear import variants_of
 from cpmkit.engine.parallel import threads
 from cpmkit.errors import InputError, some
 from cpmkit.options import Options
@@ -35,41 +37,47 @@ def apply_model(
     *,
     atlas: Atlas | None,
     progress: Progress | None,
+    new_cohort: bool = False,
+    same_target: bool = False,
 ) -> Findings:
-    """`trained` may be the findings of the training run, which also know its atlas and IDs."""
+    """`trained` may be the findings of the training run, which also know its atlas."""
     model = trained if isinstance(trained, Model) else trained.model
     if model is None:
         raise InputError("This result holds no model. Save it again with the model, or pass masks.")
     options = model.options_for_new_data(given)
-    _check_positive_class(model, options.positive_class)
+    training = trained if isinstance(trained, Findings) else None
+    origin = Origin.of(model, training)
+    column = None if target is None else as_table(target, "target").iloc[:, 0]
+    if column is not None and not same_target and origin.has_other_target(str(column.name)):
+        classes = code_target(column[~is_missing(column)], options.positive_class)[1]
+        variants = variants_of(has_covariates=False)  # the covariates' part is of the old target
+    else:
+        _check_positive_class(model, options.positive_class)
+        classes, variants = model.classes, model.predictor.variants
     coding = model.covariates
     if covariates is not None and target is not None:
         coding = _with_further_columns(coding, covariates, options)
     data = as_connectomes(connectomes, options)
     cohort = (data, target, covariates, groups, strata, annotations)
-    study = build_study(*cohort, options, trained=coding, classes=model.classes)
+    study = build_study(*cohort, options, trained=coding, classes=classes)
     sample, doubts = model.admit(study)
     with threads(options.n_jobs):
         strengths, predictions = model.predictor.predict(sample)
 
-    known_ids: list[object] = []
-    if isinstance(trained, Findings):
-        atlas = atlas or trained.atlas
-        if trained.run["kind"] != "external" and study.subjects.dtype == object:
-            ids = set(map(label_text, trained.subjects["subject"]))
-            known_ids = [subject for subject in study.subjects if label_text(subject) in ids]
     application = Application(
         replace(study, covariates=_own_categories(study)),
         model,
         model.layout,
         signs_of(model.predictor),
-        model.predictor.variants,
+        variants,
         strengths[0],
-        predictions[:, 0],
+        predictions[[model.predictor.variants.index(variant) for variant in variants], 0],
         [*doubts, *_notes(model, study, given)],
-        model.signatures.recognise(sample),
-        known_ids,
+        origin,
+        new_cohort,
+        same_target,
     )
+    atlas = atlas or (training.atlas if training else None)
     return validate_externally(application, options, atlas, progress)
 
 

@@ -98,12 +98,14 @@ def plot_predictions(findings: Findings, model: str = "connectome") -> Figure:
             f"{short(target, 16)} minus the covariates’ prediction",
             "What the edges add to the prediction",
         )
-    if masks := lookup.is_masks(findings):
+    if lookup.is_masks(findings):
         labels = labels[0], _MASK_SCORE
+    elif trained := findings.run.get("trained_target"):
+        labels = labels[0], f"Predicted {short(trained)}"
     figure, axes = _panel_for(predicted)
     _scatter(findings, axes, observed, predicted, SLATE)
     axes.set(xlabel=labels[0], ylabel=labels[1], xlim=axes.get_xlim(), ylim=axes.get_ylim())
-    if not masks:
+    if lookup.has_scale(findings):
         axes.plot(axes.get_xlim(), axes.get_xlim(), **DASHED)
     return figure
 
@@ -174,7 +176,7 @@ def plot_roc(findings: Findings) -> Figure:
 def plot_calibration(findings: Findings) -> Figure:
     """The share of the positive class among subjects with similar predicted probability."""
     curves = _class_curves(findings)
-    require(not lookup.is_masks(findings), "Masks give no probabilities.")
+    require(lookup.has_scale(findings), "These predictions are no probabilities of this target.")
     model = lookup.fullest_model(findings)
     observed, predicted = curves[model]
     positive = short(findings.run["classes"][1], 18)
