@@ -5,6 +5,7 @@ sites' slopes, and gives as many studies as are asked for. Without an effect, th
 about the target's mean beyond the covariates and the sites that the study passes on.
 """
 
+from copy import copy
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -111,6 +112,14 @@ class Population:
         self.on_confound = self.confounded * rng.normal(0.2, 0.3, n_edges)
         planted = np.isin(self.pairs, rng.choice(design.nodes, 9, replace=False)).all(axis=0)
         self.on_trait = planted * rng.choice([0.6, -0.6], n_edges, p=[2 / 3, 1 / 3])
+        self.n_edges, self.kept = n_edges, np.arange(n_edges)
+
+    def of_edges(self, kept: np.ndarray) -> "Population":
+        """The same population with only some edges measured, which is cheaper to draw from."""
+        part = copy(self)
+        for name in ("kept", "pairs", "lowest_count", "confounded", "on_confound", "on_trait"):
+            setattr(part, name, getattr(self, name)[..., kept])
+        return part
 
     def study(
         self, rng: np.random.Generator, n_subjects: int | None = None, new_sites: bool = False
@@ -128,15 +137,13 @@ class Population:
         edges *= np.sqrt(spread, dtype=np.float32)[:, None]
         _add(edges, trait, self.on_trait)
         if design.confound == "site slopes":
-            slopes = site_rng.normal(0, 0.3, (self.n_sites, edges.shape[1])) * self.confounded
+            slopes = self._site_effects(site_rng) * self.confounded
             edges += slopes.astype(np.float32)[site] * _age(people).astype(np.float32)[:, None]
         elif self.confound_share:
             _add(edges, confound, self.on_confound)
         expected = np.sqrt(self.confound_share) * confound
         if self.n_sites > 1:
-            edges += site_rng.normal(0, 0.3, (self.n_sites, edges.shape[1])).astype(np.float32)[
-                site
-            ]
+            edges += self._site_effects(site_rng).astype(np.float32)[site]
             expected = expected + site_rng.normal(0, 0.4, self.n_sites)[site]
             spread = spread * site_rng.lognormal(0, 0.2, self.n_sites)[site]
         noise = np.sqrt(self.effect) * trait + np.sqrt(1 - self.effect) * self._alike(people, rng)
@@ -179,7 +186,9 @@ class Population:
             people, edges = read_abide()
             rows = rng.choice(len(people), count, replace=count > len(people))
             among = np.isin(np.triu_indices(ABIDE_NODES, 1), self.real_nodes).all(axis=0)
-            return people.iloc[rows].reset_index(drop=True), edges[np.ix_(rows, among)]
+            return people.iloc[rows].reset_index(drop=True), edges[
+                np.ix_(rows, np.flatnonzero(among)[self.kept])
+            ]
         people = pd.DataFrame(
             {
                 "age": 6 + rng.gamma(3, 11 / 3, count),
@@ -191,6 +200,9 @@ class Population:
         edges = rng.standard_normal((count, len(first)), np.float32)
         edges += 0.5 * rng.standard_normal((count, 36), np.float32)[:, 6 * first + second]
         return people, edges
+
+    def _site_effects(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.normal(0, 0.3, (self.n_sites, self.n_edges))[:, self.kept]
 
     def _alike(self, people: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
         own, shared = rng.standard_normal((2, len(people)))

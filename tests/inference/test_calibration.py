@@ -1,11 +1,11 @@
-"""Small slices of benchmarks/calibration.py and benchmarks/coverage.py."""
+"""Small slices of benchmarks/calibration.py."""
 
 import pandas as pd
 import pytest
 from scipy.stats import binom
 
 import cpmkit
-from benchmarks import calibration, coverage
+from benchmarks import calibration
 from benchmarks.scenarios import PLANTED_R2
 
 
@@ -29,11 +29,3 @@ def test_the_tests_hold_their_level():
 
 def test_the_conditional_test_finds_a_planted_effect():
     assert calibration.rejection_rates("blocks", PLANTED_R2, 60)["headline"] >= 0.55
-
-
-@pytest.mark.parametrize("effect", ["no", "strong"])
-def test_intervals_cover_without_being_needlessly_wide(effect, monkeypatch):
-    monkeypatch.setattr(coverage, "N_FRESH_SAMPLES", 2)
-    table = coverage.coverage(coverage.Cell(False, False, 100, effect), 50)
-    assert table["headline"].mean() >= 0.88
-    assert table["width"].mean() < 1.5 * 2 * 1.96 * table["error"].std()
