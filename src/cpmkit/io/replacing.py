@@ -24,10 +24,12 @@ def replacing(
 ) -> Iterator[Path]:
     """Stage results. The settings and exports of `earlier` ones stay only if these are the same."""
     with staged(folder, overwrite=overwrite) as staging:
+        outdated = []
         if earlier is not None and _identity(earlier) == _identity(findings):
             if folder / CONFIG in own_files(folder, "results"):
                 shutil.copyfile(folder / CONFIG, staging / CONFIG)
         else:
+            outdated = _outdated_exports(folder, earlier, findings)
             refuse_recorded_inputs(findings, replaced_files(folder, earlier, findings))
             if earlier is not None and _applies_model_of(findings, earlier):
                 raise InputError(
@@ -35,7 +37,6 @@ def replacing(
                     "would be lost. Choose another folder."
                 )
         yield staging
-        outdated = _outdated_exports(folder, earlier, findings)
     for place in outdated:
         discard(place, "export")
 
@@ -102,9 +103,9 @@ def _identity(findings: Findings) -> str:
 
 
 def _applies_model_of(findings: Findings, trained: Findings) -> bool:
+    """Whether as a model or as exported masks."""
     return (
         findings.run["kind"] == "external"
         and trained.run["kind"] != "external"
-        and findings.model is not None
         and np.array_equal(findings.edges["selected"], trained.edges["selected"])
     )
