@@ -17,10 +17,10 @@ import numba
 import numpy as np
 import xxhash
 from numba.core import serialize
-from numba.core.base import BaseContext
 from numba.core.caching import FunctionCache
-from numba.core.codegen import Codegen
+from numba.core.codegen import CPUCodegen
 from numba.core.compiler import CompileResult
+from numba.core.cpu import CPUContext
 from numba.core.dispatcher import Dispatcher
 from numba.extending import _Intrinsic
 
@@ -36,7 +36,7 @@ class KernelCache(FunctionCache):
         super().__init__(kernel.py_func)
         self._kernel = kernel
 
-    def load_overload(self, sig: object, target_context: BaseContext) -> CompileResult | None:
+    def load_overload(self, sig: object, target_context: CPUContext) -> CompileResult | None:
         target_context.refresh()
         try:
             content = self._path(sig, target_context.codegen()).read_bytes()
@@ -59,7 +59,7 @@ class KernelCache(FunctionCache):
             for old in entries[:-MOST_FILES]:
                 old.unlink()
 
-    def _path(self, signature: object, codegen: Codegen) -> Path:
+    def _path(self, signature: object, codegen: CPUCodegen) -> Path:
         function = self._kernel.py_func
         key = (COMPILERS, codegen.magic_tuple(), signature, self._kernel)
         content = _Content(function.__module__.partition(".")[0]).of(key)
@@ -88,8 +88,8 @@ class _Content:
             case CodeType():
                 arguments = value.co_argcount, value.co_varnames
                 return arguments, value.co_code, value.co_names, self.of(value.co_consts)
-            case numba.types.BaseTuple():  # its name leaves out the order of its fields
-                return str(value), getattr(value, "fields", ()), self.of(tuple(value.types))
+            case numba.types.BaseTuple(types=members):  # its name leaves out the order of fields
+                return str(value), getattr(value, "fields", ()), self.of(tuple(members))
             case numba.types.Type():
                 return str(value)
             case np.ndarray():
