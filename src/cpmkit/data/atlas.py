@@ -15,11 +15,13 @@ from cpmkit.errors import InputError
 class Atlas:
     """`regions` has one row per node: `name` and, where known, `x`, `y`, `z` and `network`.
 
-    Until it is fitted to connectomes it may also have `id`, each region's number in the atlas.
+    Until it is fitted to connectomes it may also have `id`, each region's number in the atlas,
+    and `alias`, its name in some files.
     """
 
     name: str
     regions: pd.DataFrame
+    fitted_to: tuple[str, ...] | None = None  # labels whose order the rows are known to have
 
 
 def fit_atlas(atlas: Atlas | None, layout: Layout) -> Atlas | None:
@@ -47,14 +49,23 @@ def fit_atlas(atlas: Atlas | None, layout: Layout) -> Atlas | None:
             "An atlas needs to know each edge's nodes. Pass matrices, or give edge_order."
         )
     if len(atlas.regions) != layout.n_nodes:
+        remedy = "Pass the atlas that they were built with."
+        if layout.from_table and len(atlas.regions) == layout.n_nodes - 1:
+            remedy = (
+                "The table seems to include the diagonal, as nilearn's vectors do. Declare that "
+                "with diagonal=True (--diagonal)."
+            )
         raise InputError(
             f"The atlas {atlas.name} lists {len(atlas.regions)} regions, but the connectomes have "
-            f"{layout.n_nodes}. Pass the atlas that they were built with."
+            f"{layout.n_nodes}. {remedy}"
         )
+    if labels is not None and labels == atlas.fitted_to:
+        return atlas
     regions = atlas.regions.iloc[_atlas_rows(atlas, labels)].reset_index(drop=True)
-    if labels is not None and _all_digits(regions["name"]):
+    by_alias = labels and "alias" in regions and not labels_lacking(regions["alias"], labels)
+    if labels and (by_alias or _all_digits(regions["name"])):
         regions["name"] = labels
-    return Atlas(atlas.name, regions.drop(columns="id", errors="ignore"))
+    return Atlas(atlas.name, regions.drop(columns=["id", "alias"], errors="ignore"), labels)
 
 
 def label_order(labels: Sequence[object], wanted: Sequence[object]) -> list[int] | None:
@@ -85,9 +96,9 @@ def label_numbers(labels: Iterable[object]) -> list[int] | None:
 
 
 def _key(label: object) -> str:
-    """A label without what programs change: case, punctuation and Schaefer's prefix."""
+    """A label without what programs change: case, punctuation, Schaefer's or CONN's prefix."""
     text = unicodedata.normalize("NFKC", str(label)).casefold()
-    return re.sub(r"[\W_]+", "_", re.sub(r"^x?1?7networks_", "", text)).strip("_")
+    return re.sub(r"[\W_]+", "_", re.sub(r"^(x?1?7networks_|atlas\.)", "", text)).strip("_")
 
 
 def _all_digits(labels: Iterable[object]) -> bool:
@@ -97,23 +108,31 @@ def _all_digits(labels: Iterable[object]) -> bool:
 def _atlas_rows(atlas: Atlas, labels: Sequence[str] | None) -> list[int]:
     """For each node, its row of the atlas."""
     regions = atlas.regions
-    rows = list(range(len(regions)))
-    by_number = label_numbers(regions["id"]) if "id" in regions else None
-    if labels is not None:
-        for column in regions.columns.intersection(["name", "id"]):
-            if order := label_order(list(regions[column]), labels):
-                return order
-        if numbers := label_numbers(labels):
-            rows = sorted(rows, key=by_number.__getitem__) if by_number else rows
-            return [rows[number] for number in numbers]
-        _refuse_other_labels(atlas, labels)
-    if by_number not in (None, rows):
-        raise InputError(
-            f"The rows of the atlas {atlas.name} are not in the order of its region numbers, so "
-            "it is unclear which order the connectomes follow. Sort the rows by number, or "
-            "delete that column to use the rows as they stand."
-        )
-    return rows
+    if labels is None:
+        return _rows_by_number(atlas, counted=False)
+    for column in ("name", "alias", "id"):
+        if column in regions and (order := label_order(list(regions[column]), labels)):
+            return order
+    if numbers := label_numbers(labels):
+        rows = _rows_by_number(atlas, counted=True)
+        return [rows[number] for number in numbers]
+    _refuse_other_labels(atlas, labels)
+    return _rows_by_number(atlas, counted=False)
+
+
+def _rows_by_number(atlas: Atlas, counted: bool) -> list[int]:
+    """The rows from the first region to the last. `counted` nodes bear the numbers 1 to n."""
+    rows = list(range(len(atlas.regions)))
+    numbers = pd.to_numeric(atlas.regions.get("id", pd.Series(rows)), errors="coerce")
+    if numbers.is_monotonic_increasing or not numbers.is_unique:  # as where each side counts anew
+        return rows
+    if counted and (places := label_numbers(atlas.regions["id"])):
+        return sorted(rows, key=places.__getitem__)
+    raise InputError(
+        f"The rows of the atlas {atlas.name} are not in the order of its region numbers, so "
+        "it is unclear which order the connectomes follow. Sort the rows by number, or "
+        "delete that column to use the rows as they stand."
+    )
 
 
 def _refuse_other_labels(atlas: Atlas, labels: Sequence[str]) -> None:

@@ -19,6 +19,11 @@ def region_centres(path: Path) -> pd.DataFrame:
         image = nibabel.load(path)
         if not isinstance(image, nibabel.Nifti1Pair) or math.prod(image.shape[3:]) != 1:
             raise InputError(f"{path} is not one 3-D volume of labels. Pass a table of regions.")
+        if not (image.header["sform_code"] or image.header["qform_code"]):
+            raise InputError(
+                f"{path} does not say where its voxels lie, not even which side is left. Pass an "
+                "image with an affine (sform or qform), or the regions as a table."
+            )
         check_memory(math.prod(image.shape) * 8, path)
         volume = np.nan_to_num(image.get_fdata().reshape(image.shape[:3]))
     voxels = np.argwhere(volume > 0.5)

@@ -1,0 +1,93 @@
+"""Atlases in text files without a header, whose columns are known by their form."""
+
+import csv
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from cpmkit.data.names import clean, name_key
+from cpmkit.errors import InputError
+from cpmkit.io.tables import HEADER_LINES, Table
+from cpmkit.io.text import is_missing, is_number, separator_of
+
+NODE_COLUMNS = ("x", "y", "z", "colour", "size", "name")  # of BrainNet Viewer's .node
+# A number, a name and a colour as RGBA, as FreeSurfer has them. MRtrix adds a short name.
+LOOKUP = re.compile(r"(?P<id>\d+)\s+(?:(?P<alias>\S+)\s+)?(?P<name>\S+)(?:\s+\d{1,3}){4}")
+Rows = dict[int, list[str]]
+
+
+def read_bare(path: Path, lines: list[str], known: Collection[str]) -> Table | None:
+    """The file as a table, or None if a line holds `known` names of columns or no form fits."""
+    numbered = {number: clean(line) for number, line in enumerate(lines, 1)}
+    body = {n: line for n, line in numbered.items() if line.strip(',;\t"') and line[0] != "#"}
+    if not body or any(_is_header(line, known) for line in list(body.values())[:HEADER_LINES]):
+        return None
+    separator = separator_of(body[max(body)])
+    rows = {number: _cells(line, separator) for number, line in body.items()}
+    comment = _cells(numbered.get(min(body) - 1, "").lstrip("# "), separator)
+    if _are_as_wide(rows, len(comment)) and any(name_key(cell) in known for cell in comment):
+        return _table(path, rows, comment)  # as numpy.savetxt writes a header
+    if path.suffix.lower() == ".node":
+        return _brainnet(path, body)
+    if all(entries := [LOOKUP.fullmatch(line) for line in body.values()]):
+        cells = pd.DataFrame([entry.groupdict("") for entry in entries if entry], list(body))
+        return Table(str(path), cells.drop_duplicates("id"))  # MRtrix lists a region's old names
+    if _are_as_wide(rows, 3) and all(is_number(cell) for row in rows.values() for cell in row):
+        return _table(path, rows, ["x", "y", "z"])
+    if _are_as_wide(rows, 2) and all(a.isdecimal() and not is_number(b) for a, b in rows.values()):
+        return _table(path, rows, ["id", "name"])
+    if _is_list(list(body.values())):
+        names = {number: [_cells(line, "\t")[0]] for number, line in body.items()}
+        return _table(path, names, ["name"])
+    return None
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = re.sub(r"\s+", " ", line) if separator == " " else line
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [clean(cell) for cell in cells]
+
+
+def _are_as_wide(rows: Rows, width: int) -> bool:
+    return all(len(row) == width for row in rows.values())
+
+
+def _table(path: Path, rows: Rows, names: Sequence[str]) -> Table:
+    return Table(str(path), pd.DataFrame(list(rows.values()), list(rows), list(names), object))
+
+
+def _is_header(line: str, known: Collection[str]) -> bool:
+    """One known word among spaces is no header: regions may be called Region 1 and Region 2."""
+    words = [name_key(word) in known for word in _cells(line, " ")]
+    cells = [name_key(cell) in known for cell in _cells(line, separator_of(line).strip() or "\t")]
+    return any(cells) or sum(words) > min(len(words) / 2, 2)
+
+
+def _is_list(lines: list[str]) -> bool:
+    """Names may hold a comma or a number, but not in nearly every line, as a table's rows do."""
+    n_rows = sum(map(_has_columns, lines))
+    return n_rows < 0.75 * len(lines) and not any("\t" in line for line in lines)
+
+
+def _has_columns(line: str) -> bool:
+    return separator_of(line) != " " or sum(map(is_number, line.split())) > 1
+
+
+def _brainnet(path: Path, body: dict[int, str]) -> Table:
+    rows = {number: line.split(maxsplit=5) for number, line in body.items()}
+    for number, row in rows.items():
+        if len(row) != len(NODE_COLUMNS) or not all(map(is_number, row[:5])):
+            raise InputError(
+                f"Line {number} of {path} is no node of BrainNet Viewer. Give each x, y, z, a "
+                "colour, a size and a label, with - for no label."
+            )
+    table = _table(path, rows, NODE_COLUMNS)
+    cells = table.cells
+    cells["name"] = ["" if name == "-" or is_missing(name) else name for name in cells["name"]]
+    # A colour is either a measure, or the number of a module that several nodes share.
+    colours = table.numbers("colour", list(cells["colour"]), "Give each node a number there.")
+    if (colours % 1 == 0).all() and 1 < len(set(colours)) <= len(colours) / 2:
+        cells["network"] = [f"Module {colour:g}" for colour in colours]
+    return table
