@@ -1,5 +1,6 @@
 """The functions that users call. They join the analysis to files and to the report."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,11 @@ from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.model import Model
 from cpmkit.analysis.run import run_analysis
 from cpmkit.data.connectomes import as_connectomes
+from cpmkit.data.mapped_file import watch_file
 from cpmkit.data.study import build_study
 from cpmkit.errors import InputError
+from cpmkit.io.replacing import refuse_recorded_inputs, staged_export
 from cpmkit.io.results import read_findings, write_findings
-from cpmkit.io.safe_output import staged
 from cpmkit.options import Options
 from cpmkit.progress import Progress
 
@@ -37,7 +39,7 @@ class Result(Findings):
         ----------
         folder : path
         overwrite : bool
-            Replace an earlier result there. Files that cpmkit did not write are left alone.
+            Replace an earlier result there, with its exports. Inputs and your own files stay.
         model, report : bool
             False leaves out the final model, or the page.
         """
@@ -51,11 +53,12 @@ class Result(Findings):
 
     def report(self, path: PathOrText = "report.html") -> None:
         """Write the report, one page that needs no network."""
+        refuse_recorded_inputs(self, [Path(path)])
         report.write_report(self, Path(path))
 
     def export(self, folder: PathOrText, *, overwrite: bool = False) -> None:
         """Write every figure as SVG and PNG, and the networks for BioImage Suite and BrainNet."""
-        with staged(Path(folder), overwrite=overwrite, kind="export") as staging:
+        with staged_export(self, Path(folder), overwrite=overwrite) as staging:
             io.write_viewer_files(self, staging)
             report.write_figures(self, staging)
 
@@ -86,7 +89,8 @@ def analyze(
     """Run a cross-validated, permutation-tested and audited CPM analysis.
 
     Pandas inputs that carry subject labels are matched by label. Nothing is written to disk,
-    unless `checkpoint` is given.
+    unless `checkpoint` is given. A damaged connectome stops the analysis before it starts, and
+    outlying and duplicate ones are named on the logger `cpmkit`.
 
     Parameters
     ----------
@@ -158,8 +162,9 @@ def apply(
     Parameters
     ----------
     model : Result, Model, or (positive mask, negative mask)
-        Masks are nodes × nodes, or one entry per edge. They have no slopes, so their prediction is
-        the positive less the negative strength, scored by correlation or AUC only.
+        Masks are nodes × nodes, one entry per edge, or None for a network that the model lacks.
+        They have no slopes, so their prediction is the positive less the negative strength,
+        scored by correlation or AUC only.
     connectomes, target, groups, strata, annotations, atlas, progress
         As for `analyze`. Nodes are matched to the model's by label, where both have labels.
     covariates : array or DataFrame, optional
@@ -167,8 +172,8 @@ def apply(
     **options
         Those that concern reading and testing: `edge_order`, `diagonal`, `asymmetric`, `fisher_z`
         and `missing_covariates` (as in training, unless given), `categorical`, `splines`,
-        `positive_class`, `n_permutations`, `null`, `audit`, `random_state`, `n_jobs`,
-        `max_memory` and `batch_size`.
+        `positive_class`, `exclude`, `keep_damaged`, `n_permutations`, `null`, `audit`,
+        `random_state`, `n_jobs`, `max_memory` and `batch_size`.
 
     Returns
     -------
@@ -180,12 +185,16 @@ def apply(
         A ValueError that names the cause and the remedy.
     """
     check_option_names(options)
+    check_inputs = watch_file(connectomes)
     regions = None if atlas is None else io.load_atlas(atlas)
     cohort = (connectomes, target, covariates, groups, strata, annotations)
+    if regions is None and isinstance(model, Result) and model.atlas and model.model:
+        regions = replace(model.atlas, fitted_to=model.model.layout.node_names)
     if isinstance(model, Result | Model):
         findings = apply_model(model, *cohort, options, atlas=regions, progress=progress)
     else:
         findings = apply_masks(model, *cohort, options, atlas=regions, progress=progress)
+    check_inputs()
     return Result(**vars(findings))
 
 

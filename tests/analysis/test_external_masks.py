@@ -109,3 +109,14 @@ def test_bad_masks_are_refused(change, message):
     cohort, masks = study()
     with pytest.raises(InputError, match=message):
         cpmkit.apply(change(masks), cohort.connectomes, cohort.target)
+
+
+@pytest.mark.parametrize("sign", [0, 1])
+def test_one_network_applies_alone(sign):
+    cohort, masks = study()
+    alone = [mask if index == sign else None for index, mask in enumerate(masks)]
+    result = cpmkit.apply(alone, cohort.connectomes, cohort.target, n_permutations=99)
+    strength = np.einsum("sij,ij->s", cohort.connectomes.astype(float), masks[sign])
+    expected = stats.pearsonr(strength, cohort.target).statistic
+    assert result.headline["value"] == pytest.approx(-expected if sign else expected)
+    assert result.headline["p_value"] == 0.01

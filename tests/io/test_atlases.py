@@ -210,3 +210,128 @@ def test_a_list_of_names_is_an_atlas():
     ]
     with pytest.raises(InputError, match="list of region names"):
         load_atlas(268)
+
+
+POSITIONS = {axis: EXPECTED[axis] for axis in "xyz"}
+NAMED = {"name": ["Insula_L", "Cuneus_R"], "id": ["1", "2"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("-35.5 6 3\n13.25 -79  28\n", {"name": ["1", "2"], **POSITIONS}),
+        ("-35,5;6;3\r\n13,25;-79;28\r\n", {"name": ["1", "2"], **POSITIONS}),
+        ("# z y x\n3 6 -35.5\n28 -79 13.25\n", {"name": ["1", "2"], **POSITIONS}),
+        ("# Region names\nRegion 1\nRegion 2\n", {"name": ["Region 1", "Region 2"]}),
+        (
+            "Pole\nGyrus, anterior\nVermis 1 2\n",
+            {"name": ["Pole", "Gyrus, anterior", "Vermis 1 2"]},
+        ),
+        ("1\tInsula_L\n2\tCuneus_R\n", NAMED),
+        ("#No. Name\tR G B A\n0 Unknown 0 0 0 0\n1 Insula_L 9 8 7 0\n2 Cuneus_R 1 2 3 0", NAMED),
+        (
+            "# Licence\n\n0 ??? Unknown 0 0 0 0\n1 L.IN Insula_L 9 8 7 255\n"
+            "1 L.IN Old_Insula 9 8 7 255\n2 R.CU Cuneus_R 1 2 3 255\n",
+            NAMED | {"alias": ["L.IN", "R.CU"]},
+        ),
+        ("region,roi,index\nCortex,Insula_L,1\nCortex,Cuneus_R,2\n", NAMED),
+        (
+            ",x,y,z\nInsula L,-35.5,6,3\nCuneus R,13.25,-79,28\n",
+            POSITIONS | {"name": EXPECTED["name"]},
+        ),
+        (
+            "label,R,G,B,A,coor.x,coor.y,coor.z,community_yeo\nmedial_wall,,,,,,,,\n"
+            "Insula L,1,2,3,0,-35.5,6,3,Salience\nmedial_wall,,,,,,,,\n"
+            "Cuneus R,1,2,3,0,13.25,-79,28,Visual\n",
+            EXPECTED,
+        ),
+        (
+            "x,y,z,mni_x,mni_y,mni_z\n1,2,3,-35.5,6,3\n4,5,6,13.25,-79,28\n",
+            {"name": ["1", "2"], **POSITIONS},
+        ),
+    ],
+)
+def test_the_forms_of_other_programs(tmp_path, text, expected):
+    assert load(tmp_path, text).to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["1 -35 6 3\n2 13 -79 28\n", "Insula -35 6 3\nCuneus 13 -79 28\n", "-35 6 3\n13 -79\n1 2 3\n"],
+)
+def test_columns_of_unknown_meaning_never_become_names(tmp_path, text):
+    with pytest.raises(InputError, match="no column of region names"):
+        load(tmp_path, text)
+
+
+def test_brainnet_nodes(tmp_path):
+    text = "#four\n-1\t2\t3\t1\t.5\tA.L\n4 5 6 1 1 -\n7 8 9 2 1 C\n1 1 1 2 1 D E\n"
+    (path := tmp_path / "a.node").write_text(text)
+    regions = load_atlas(path).regions
+    assert regions.iloc[0].tolist() == ["A.L", -1, 2, 3, "Module 1"]
+    assert list(regions["name"]) == ["A.L", "2", "C", "D E"]
+    path.write_text(text.replace("9 2", "9 2.5"))
+    assert "network" not in load_atlas(path).regions
+    path.write_text(text.replace(" C", ""))
+    with pytest.raises(InputError, match="Line 4"):
+        load_atlas(path)
+
+
+def test_another_encoding_is_named(tmp_path):
+    (path := tmp_path / "a.txt").write_text("Pôle\nCunéus\n", encoding="cp1252")
+    with pytest.raises(InputError, match="encoding"):
+        load_atlas(path)
+    assert list(load_atlas(path, encoding="cp1252").regions["name"]) == ["Pôle", "Cunéus"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda xyz: xyz + 200, "outside a head"),
+        (lambda xyz: (xyz + 50) / 2, "count voxels"),
+        (lambda xyz: xyz * [-1, -1, 1], "named left have a positive x"),
+    ],
+)
+def test_positions_outside_mni_space(change, message):
+    xyz = np.random.default_rng(0).uniform(-40, 40, (20, 3))
+    table = pd.DataFrame(xyz, columns=[*"xyz"])
+    table["name"] = [f"Area{n}_{'L' if x < 0 else 'R'}" for n, x in enumerate(table["x"])]
+    assert len(load_atlas(table).regions) == 20
+    table[[*"xyz"]] = change(xyz)
+    with pytest.raises(InputError, match=message):
+        load_atlas(table)
+
+
+@pytest.mark.parametrize(
+    ("affine", "message"),
+    [(None, "which side is left"), (nibabel.affines.from_matvec(np.eye(3), [180, 216, 0]), "head")],
+)
+def test_images_outside_mni_space(tmp_path, affine, message):
+    nibabel.Nifti1Image(np.ones((2, 2, 2), np.int16), affine).to_filename(tmp_path / "a.nii")
+    with pytest.raises(InputError, match=message):
+        load_atlas(tmp_path / "a.nii")
+
+
+@pytest.mark.skipif(not SHARED.is_dir(), reason="the real atlases are not here")
+@pytest.mark.parametrize(
+    ("name", "size", "first"),
+    [
+        ("nbs-example/COG.txt", 74, ["1", 38, -6, 50]),
+        ("nbs-example/nodeLabels.txt", 74, ["Precentral_L"]),
+        ("atlases/fs_default.txt", 84, ["ctx-lh-bankssts"]),
+        ("atlases/conn_atlas.txt", 132, ["FP r (Frontal Pole Right)"]),
+        ("atlases/Node_AAL90.node", 90, ["PreCG.L", -38.65, -5.68, 50.94, "Module 4"]),
+        ("atlases/atlas-Glasser_dseg.tsv", 360, ["Right_V1", "visual"]),
+        ("atlases/lut_schaefer-100_mics.csv", 100, ["7Networks_LH_Vis_1", -26, -34, -17, "Vis"]),
+    ],
+)
+def test_real_files(name, size, first):
+    regions = load_atlas(SHARED.parent / "files" / name).regions
+    assert len(regions) == size
+    assert regions.drop(columns=["id", "alias"], errors="ignore").iloc[0].tolist() == first
+
+
+@pytest.mark.skipif(not SHARED.is_dir(), reason="the real atlases are not here")
+def test_a_real_image_outside_mni_space():
+    with pytest.raises(InputError, match=r"region 1 lies at \(284, 399, 55\)"):
+        load_atlas(SHARED.parent / "files/atlases/shen268_bisweb.nii.gz")

@@ -27,6 +27,7 @@ from cpmkit.analysis.score_tables import (
 )
 from cpmkit.analysis.validation import Validation, headline_of, validate
 from cpmkit.data.atlas import Atlas, fit_atlas
+from cpmkit.data.mapped_file import watch_file
 from cpmkit.data.splits import Fold, Splits, make_splits
 from cpmkit.data.study import Study
 from cpmkit.engine.learners import check_estimator_task
@@ -58,6 +59,7 @@ def run_analysis(
     Only a run without an audit, on subjects known to be sound, can do without `inspect`.
     """
     began = perf_counter()
+    check_inputs = watch_file(study.connectomes)
     layout = study.connectomes.layout
     options = options.resolve(
         has_covariates=bool(study.covariates.names), has_nodes=layout.n_nodes is not None
@@ -67,7 +69,7 @@ def run_analysis(
     sample, splits = sample_of(study), make_splits(study, options)
     whole = whole_fold(sample, options)
     inspection = inspect_subjects(study, options) if inspect else Inspection({}, [])
-    runner = Runner(progress, client)
+    runner = Runner(progress, client, check_inputs=check_inputs)
     if checkpoint:
         runner = replace(
             runner, checkpoint=checkpoint, fingerprint=fingerprint(study, splits, options)
@@ -79,6 +81,7 @@ def run_analysis(
         findings.diagnostics |= inspection.tables
         findings.run["notes"] += inspection.notes
         add_audit(findings, study, validation, runner)
+    check_inputs()
     findings.run["seconds"] = round(perf_counter() - began, 2)
     return findings
 

@@ -14,13 +14,19 @@ from cpmkit.io.ids import ID_NAMES
 from cpmkit.io.tables import match_column, read_table
 from cpmkit.options import READING_OPTIONS
 
-# `where`, `ids` and `sheet` are left out: they describe one cohort's files, not the method.
-READING_INPUTS = ("missing_values", "timeseries", "variable", "filter", "runs")
+# The rest, such as `where`, `ids` and `pair_by_order`, describe one cohort and not the method.
+READING_INPUTS = (
+    *("missing_values", "timeseries", "time_axis"),
+    *("variable", "edge_columns", "filter", "runs"),
+)
 
 
 def execute(given: Settings) -> None:
-    paths = given.pop("paths")
-    saved = None if "masks" in given else Path(paths.pop(0))
+    masks, paths = _masks_and_paths(given.pop("masks", []), given.pop("paths", []))
+    cutoff = given.pop("mask_cutoff", None)
+    if not masks and (cutoff is not None or not paths):
+        raise InputError("Name a folder of results, or give --masks. Only masks take a cut-off.")
+    saved = None if masks else Path(paths.pop(0))
     settings = gather(given | {"connectomes": paths})
     require(settings, "connectomes", "out")
     if saved is not None and saved.resolve() == Path(settings["out"]).resolve():
@@ -28,7 +34,7 @@ def execute(given: Settings) -> None:
     claim_folder(settings)
     model: Any
     if saved is None:
-        model = io.read_masks(*settings["masks"])
+        model = io.read_masks(*masks, cutoff=cutoff)
         if settings.get("phenotypes"):
             require(settings, "target")
     else:
@@ -41,6 +47,13 @@ def execute(given: Settings) -> None:
     if settings.get("phenotypes") and not settings.get("target"):
         lines.append("Nothing is scored. To score the predictions, name a column with --target.")
     announce(result, lines)
+
+
+def _masks_and_paths(words: list[str], paths: list[str]) -> tuple[list[str | None], list[str]]:
+    """The connectomes may follow the one or two masks, with no flag between them."""
+    n_masks = min(len(words) if paths else max(len(words) - 1, 1), 2)
+    masks = [None if word.lower() == "none" else word for word in words[:n_masks]]
+    return masks, [*paths, *words[n_masks:]]
 
 
 def _with_defaults(settings: Settings, trained: Result, folder: Path) -> Settings:
@@ -77,5 +90,6 @@ def _phenotype_columns(settings: Settings) -> list[str]:
         return []
     named = [settings.get("target"), settings.get("id"), *settings.get("covariates", ()), *ID_NAMES]
     expected = [name for name in named if name]
-    table = read_table(Path(settings["phenotypes"]), expected, settings.get("sheet"))
+    path = Path(settings["phenotypes"])
+    table = read_table(path, expected, settings.get("sheet"), settings.get("encoding"))
     return list(table.cells.columns.drop_duplicates(keep=False))

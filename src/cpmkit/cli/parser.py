@@ -12,7 +12,7 @@ from cpmkit.options import APPLY_OPTIONS
 COMMANDS = {
     "run": "cross-validate, test and audit a model, and save the results",
     "check": "show what run would read, leave out and need, without running it",
-    "apply": "apply a saved model, or a published pair of masks, to new subjects",
+    "apply": "apply a saved model, or published masks, to new subjects",
     "report": "rebuild the report of a results folder",
     "export": "write figures, and files for brain viewers",
     "demo": "analyse a simulated study; needs no data",
@@ -115,13 +115,22 @@ def _study(parser: argparse.ArgumentParser, inputs: list[str], usage: str) -> No
 def _apply(parser: argparse.ArgumentParser) -> None:
     parser.usage = (
         "%(prog)s DIR CONNECTOMES --out DIR2 [--phenotypes FILE] [flags]\n"
-        "       %(prog)s --masks POSITIVE NEGATIVE CONNECTOMES --out DIR2 [flags]"
+        "       %(prog)s CONNECTOMES --masks POSITIVE [NEGATIVE] --out DIR2 [flags]"
     )
     parser.add_argument(
-        "paths", nargs="+", metavar="DIR CONNECTOMES", help=f"saved results; {CONNECTOMES_HELP}"
+        "paths", nargs="*", metavar="DIR CONNECTOMES", help=f"saved results; {CONNECTOMES_HELP}"
     )
     parser.add_argument(
-        "--masks", nargs=2, metavar=("POSITIVE", "NEGATIVE"), help="0/1 matrices, instead of DIR"
+        "--masks",
+        nargs="+",
+        metavar=("POSITIVE", "NEGATIVE"),
+        help="0/1 matrices instead of DIR, each as FILE or FILE:VARIABLE; none for an absent one",
+    )
+    parser.add_argument(
+        "--mask-cutoff",
+        type=float,
+        metavar="X",
+        help="for masks of selection frequencies: the least value that counts",
     )
     note = "Columns and reading settings default to those of the saved run."
     add_flags(parser.add_argument_group("data", note), APPLY_INPUTS)

@@ -15,6 +15,7 @@ from cpmkit.data.names import name_key
 from cpmkit.data.positions import check_positions
 from cpmkit.errors import InputError, suggest
 from cpmkit.io.bare_atlases import read_bare
+from cpmkit.io.frames import is_frame_file
 from cpmkit.io.label_images import region_centres
 from cpmkit.io.named_atlases import NAMES, fetch_regions
 from cpmkit.io.phenotypes import refuse_two_spellings
@@ -53,7 +54,6 @@ KNOWN_COLUMNS = {
     *(*REGION_COLUMNS, *ALIAS_COLUMNS, *NETWORK_COLUMNS),
     *(name for names in AXIS_COLUMNS.values() for name in names),
 }
-TEXT_SUFFIXES = ("", ".txt", ".csv", ".tsv", ".node", ".lut", ".ctab", ".dat", ".1d")
 NO_NETWORK = "Unassigned"
 NO_REGION = ("background", "???", "unknown", "medialwall")
 
@@ -100,7 +100,7 @@ def load_atlas(
 
 
 def _read(path: Path, encoding: str | None) -> Table:
-    if path.suffix.lower() in TEXT_SUFFIXES:
+    if not (is_workbook(path) or is_frame_file(path) or path.suffix.lower() == ".mat"):
         lines = read_lines(path, encoding)
         with reading(path, "a table"):
             if bare := read_bare(path, lines, KNOWN_COLUMNS):
@@ -121,7 +121,8 @@ def _regions(
     if regions.columns.empty and not axes:
         raise InputError(
             f"{table.source} has no column of region names or coordinates. Its header reads "
-            f"{', '.join(table.cells.columns[:8])}; call the columns name, x, y, z and network."
+            f"{', '.join(table.cells.columns[:8])}. In a line above the regions, call the "
+            "columns name, x, y, z and network."
         )
     is_region = ~_placeholders(regions, table.cells[axes])
     table, regions = replace(table, cells=table.cells[is_region]), regions[is_region]

@@ -14,7 +14,10 @@ from cpmkit.io.text import is_missing, is_number, separator_of
 
 NODE_COLUMNS = ("x", "y", "z", "colour", "size", "name")  # of BrainNet Viewer's .node
 # A number, a name and a colour as RGBA, as FreeSurfer has them. MRtrix adds a short name.
-LOOKUP = re.compile(r"(?P<id>\d+)\s+(?:(?P<alias>\S+)\s+)?(?P<name>\S+)(?:\s+\d{1,3}){4}")
+LOOKUP_TABLES = [
+    re.compile(rf"(?P<id>\d+)\s+{short}(?P<name>\S*[^\d\s]\S*)(\s+\d{{1,3}}){{4}}")
+    for short in ("", r"(?P<alias>\S+)\s+")
+]
 Rows = dict[int, list[str]]
 
 
@@ -26,14 +29,19 @@ def read_bare(path: Path, lines: list[str], known: Collection[str]) -> Table | N
         return None
     separator = separator_of(body[max(body)])
     rows = {number: _cells(line, separator) for number, line in body.items()}
-    comment = _cells(numbered.get(min(body) - 1, "").lstrip("# "), separator)
-    if _are_as_wide(rows, len(comment)) and any(name_key(cell) in known for cell in comment):
-        return _table(path, rows, comment)  # as numpy.savetxt writes a header
     if path.suffix.lower() == ".node":
         return _brainnet(path, body)
-    if all(entries := [LOOKUP.fullmatch(line) for line in body.values()]):
-        cells = pd.DataFrame([entry.groupdict("") for entry in entries if entry], list(body))
-        return Table(str(path), cells.drop_duplicates("id"))  # MRtrix lists a region's old names
+    for form in LOOKUP_TABLES:
+        entries = {n: match for n, line in body.items() if (match := form.fullmatch(line))}
+        if len(entries) == len(body):
+            cells = pd.DataFrame([entry.groupdict() for entry in entries.values()], list(body))
+            return Table(str(path), cells.drop_duplicates("id"))  # MRtrix lists old names too
+    # numpy.savetxt writes a header as a comment. Two words may as well be a title above names.
+    comment = numbered.get(min(body) - 1, "").lstrip("# ")
+    header = _cells(comment, separator)
+    is_title = separator == " " and len(header) < 3
+    if not is_title and _is_header(comment, known) and _are_as_wide(rows, len(header)):
+        return _table(path, rows, header)
     if _are_as_wide(rows, 3) and all(is_number(cell) for row in rows.values() for cell in row):
         return _table(path, rows, ["x", "y", "z"])
     if _are_as_wide(rows, 2) and all(a.isdecimal() and not is_number(b) for a, b in rows.values()):

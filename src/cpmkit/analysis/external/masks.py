@@ -73,6 +73,9 @@ def _networks(masks: Any, layout: Layout, options: Options) -> np.ndarray:
     networks = []
     for sign, mask in zip(SIGNS, masks, strict=True):
         source = f"the {sign} mask"
+        if mask is None:
+            networks.append(np.zeros(layout.n_edges, bool))
+            continue
         if np.ndim(mask) not in (1, 2):
             raise InputError(f"Pass {source} as nodes × nodes, or with one entry for each edge.")
         try:
@@ -85,16 +88,17 @@ def _networks(masks: Any, layout: Layout, options: Options) -> np.ndarray:
         if len(stray := values[~np.isin(values, allowed)]):
             raise InputError(
                 f"A mask holds 0 and 1, but {source} holds {stray[0]:g}. Pass which edges are in "
-                "the network, not their weights or their indices."
+                "the network, not their weights or their indices. Cut selection frequencies off "
+                "first, as in mask >= 0.9."
             )
         networks.append(values != 0)
-    for edge in np.flatnonzero(networks[0] & networks[1]).tolist():
+    if shared := np.flatnonzero(networks[0] & networks[1]).tolist():
         raise InputError(
-            f"Both masks hold {layout.name_edge(edge)}. Pass the positive and the negative mask "
-            "of one model."
+            f"Both masks hold {layout.name_edge(shared[0])}. Pass the positive and the negative "
+            "mask of one model."
         )
     if not np.any(networks):
-        raise InputError("Both masks are empty, so there is nothing to apply. Check their files.")
+        raise InputError("Both masks are empty, so there is nothing to apply. Pass other masks.")
     return np.array(networks)
 
 
@@ -108,6 +112,8 @@ def _cohort_mean(sample: Sample, wanted: np.ndarray) -> np.ndarray:
 
 
 def _notes(study: Study, networks: np.ndarray) -> Iterator[str]:
+    n_positive, n_negative = networks.sum(axis=1)
+    yield f"The masks hold {n_positive:,} positive and {n_negative:,} negative edges."
     yield (
         "Masks have no slopes. The prediction is the positive less the negative strength, which "
         "ranks subjects but is not on the target's scale."
