@@ -1,5 +1,6 @@
 """The functions that users call. They join the analysis to files and to the report."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -155,6 +156,8 @@ def apply(
     annotations: Any = None,
     atlas: Any = None,
     progress: Progress | None = None,
+    new_cohort: bool = False,
+    same_target: bool = False,
     **options: Any,
 ) -> Result:
     """Predict a new cohort with a fixed model and, given a target, score and test it.
@@ -169,6 +172,12 @@ def apply(
         As for `analyze`. Nodes are matched to the model's by label, where both have labels.
     covariates : array or DataFrame, optional
         Those that the model was fitted with. The test also controls for any further columns.
+    new_cohort : bool
+        State that none of these people trained the model. Needed for masks that cpmkit did not
+        export, and where two cohorts happen to use the same IDs.
+    same_target : bool
+        State that the target is the training target under another name. Otherwise a target of
+        another name gets correlations only, and a two-sided test.
     **options
         Those that concern reading and testing: `edge_order`, `diagonal`, `asymmetric`, `fisher_z`
         and `missing_covariates` (as in training, unless given), `categorical`, `splines`,
@@ -190,10 +199,18 @@ def apply(
     cohort = (connectomes, target, covariates, groups, strata, annotations)
     if regions is None and isinstance(model, Result) and model.atlas and model.model:
         regions = replace(model.atlas, fitted_to=model.model.layout.node_names)
-    if isinstance(model, Result | Model):
-        findings = apply_model(model, *cohort, options, atlas=regions, progress=progress)
-    else:
-        findings = apply_masks(model, *cohort, options, atlas=regions, progress=progress)
+    method: Callable[..., Findings] = (
+        apply_model if isinstance(model, Result | Model) else apply_masks
+    )
+    findings = method(
+        model,
+        *cohort,
+        options,
+        atlas=regions,
+        progress=progress,
+        new_cohort=new_cohort,
+        same_target=same_target,
+    )
     check_inputs()
     return Result(**vars(findings))
 

@@ -28,7 +28,7 @@ def test_the_prediction_is_the_positive_less_the_negative_strength(binary):
     matrices = cohort.connectomes.round(1) - 5  # ties, and strengths below zero
     strength = np.einsum("sij,ij->s", matrices.astype(float), masks[0] - masks[1])
     result = cpmkit.apply(
-        tuple(masks), matrices, cohort.target, annotations=cohort.phenotypes["sex"]
+        tuple(masks), matrices, cohort.target, annotations=cohort.phenotypes["sex"], new_cohort=True
     )
     np.testing.assert_allclose(summary_strength(result), strength, atol=1e-9)
     if binary:
@@ -45,7 +45,9 @@ def test_the_prediction_is_the_positive_less_the_negative_strength(binary):
 
 def test_exchanged_masks_predict_in_the_wrong_direction():
     cohort, masks = study()
-    result = cpmkit.apply(masks[::-1], cohort.connectomes, cohort.target, n_permutations=99)
+    result = cpmkit.apply(
+        masks[::-1], cohort.connectomes, cohort.target, n_permutations=99, new_cohort=True
+    )
     assert (result.scores["value"] < 0).all()
     assert not result.audit["claims"]["external_validity"]["supported"]
 
@@ -85,7 +87,9 @@ def test_a_strength_that_only_follows_a_confound_has_no_external_validity():
     motion = np.random.default_rng(0).normal(size=80)
     matrices = np.multiply.outer(motion, masks[0] + masks[0].T)
     target = motion + np.random.default_rng(1).normal(size=80)
-    result = cpmkit.apply(masks, matrices, target, pd.DataFrame({"motion": motion}))
+    result = cpmkit.apply(
+        masks, matrices, target, pd.DataFrame({"motion": motion}), new_cohort=True
+    )
     assert (
         result.scores.query("model == 'connectome' and network == 'both'")["p_value"].max() < 0.01
     )

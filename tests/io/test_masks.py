@@ -106,3 +106,25 @@ def test_the_sustained_attention_model_applies_as_saved():
     assert ((selected == 1).sum(), (selected == -1).sum()) == (757, 630)
     high, low = (loadmat(SACPM)[name].astype(float) for name in names)
     np.testing.assert_allclose(found, np.triu(matrices * (high - low)).sum(axis=(1, 2)), atol=1e-4)
+
+
+def test_masks_are_externally_valid_only_in_a_cohort_known_to_be_new():
+    cohort = cpmkit.simulate.cohort(80, 12, true_r2=0.6)
+    trained = cpmkit.analyze(cohort.connectomes, cohort.target, n_permutations=0, audit=False)
+    cpmkit.io.write_viewer_files(trained, "export")
+    exported = [f"export/bioimagesuite_{sign}.csv" for sign in ("positive", "negative")]
+    np.savez("bare.npz", *read_masks(*exported))
+
+    def is_valid(subjects, *words):
+        np.save("scans.npy", subjects.connectomes)
+        np.savetxt("people.csv", subjects.target, header="target", comments="")
+        study = ["scans.npy", "--phenotypes", "people.csv", "--target", "target"]
+        flags = ["--out", "out", "--overwrite", "--no-report", "--n-permutations", "99"]
+        assert main(["apply", *study, *flags, "--masks", *words]) == 0
+        return cpmkit.load("out").audit["claims"]["external_validity"]["supported"]
+
+    new = cohort.population.draw(80, random_state=1)
+    assert is_valid(new, *exported)
+    assert not is_valid(cohort, *exported)
+    assert not is_valid(new, "bare.npz:arr_0", "bare.npz:arr_1")
+    assert is_valid(new, "bare.npz:arr_0", "bare.npz:arr_1", "--new-cohort")

@@ -24,6 +24,7 @@ READING_INPUTS = (
 def execute(given: Settings) -> None:
     masks, paths = _masks_and_paths(given.pop("masks", []), given.pop("paths", []))
     cutoff = given.pop("mask_cutoff", None)
+    stated = {name: given.pop(name, False) for name in ("new_cohort", "same_target")}
     if not masks and (cutoff is not None or not paths):
         raise InputError("Name a folder of results, or give --masks. Only masks take a cut-off.")
     saved = None if masks else Path(paths.pop(0))
@@ -42,7 +43,7 @@ def execute(given: Settings) -> None:
         settings = _with_defaults(settings, model, saved)
     with progress_display() as progress:
         data, options = read_inputs(settings, progress)
-        result = apply(model, **data, progress=progress, **options)
+        result = apply(model, **data, progress=progress, **stated, **options)
         lines = save(result, settings, progress, config=False)
     if settings.get("phenotypes") and not settings.get("target"):
         lines.append("Nothing is scored. To score the predictions, name a column with --target.")

@@ -132,6 +132,12 @@ def _apply(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="for masks of selection frequencies: the least value that counts",
     )
+    parser.add_argument(
+        "--new-cohort", action="store_true", help="none of these people trained the model"
+    )
+    parser.add_argument(
+        "--same-target", action="store_true", help="the training target, under another name"
+    )
     note = "Columns and reading settings default to those of the saved run."
     add_flags(parser.add_argument_group("data", note), APPLY_INPUTS)
     add_flags(parser.add_argument_group("analysis"), APPLY_OPTIONS)

@@ -7,19 +7,28 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
+from cpmkit.analysis.external.origin import Origin
 from cpmkit.data.atlas import label_order
 from cpmkit.data.matrices import is_undirected
 from cpmkit.errors import InputError, some
 from cpmkit.io.connectomes import read_file
 from cpmkit.io.subject import square_matrix
 from cpmkit.io.text import PathName, reading
+from cpmkit.io.viewers import read_origin
 
 Mask: TypeAlias = np.ndarray | pd.DataFrame
 WITH_VARIABLES = (".mat", ".npz")
 
 
+class Masks(tuple[Mask, Mask]):
+    """The positive and the negative mask. Those that cpmkit exported know their `origin`."""
+
+    origin: Origin | None = None
+
+
 class _Read(NamedTuple):
     source: str
+    path: Path
     signs: np.ndarray  # nodes × nodes, symmetric: −1, 0 or 1
     labels: list[str]
 
@@ -29,7 +38,7 @@ def read_masks(
     negative_path: PathName | None = None,
     *,
     cutoff: float | None = None,
-) -> tuple[Mask, Mask]:
+) -> Masks:
     """Read a published model: the square masks of its positive and its negative network.
 
     Parameters
@@ -56,10 +65,10 @@ def read_masks(
         signs = _both_networks(*read)
     elif positive_path is None and signs.min() >= 0:
         signs = -signs
-    positive, negative = signs > 0, signs < 0
-    if names := read[0].labels or read[-1].labels:
-        return pd.DataFrame(positive, names, names), pd.DataFrame(negative, names, names)
-    return positive, negative
+    names = read[0].labels or read[-1].labels
+    masks = Masks(pd.DataFrame(m, names, names) if names else m for m in (signs > 0, signs < 0))
+    masks.origin = read_origin(mask.path for mask in read)
+    return masks
 
 
 def _both_networks(positive: _Read, negative: _Read) -> np.ndarray:
@@ -118,7 +127,7 @@ def _read_mask(source: str, cutoff: float | None) -> _Read:
             f"{sizes.max():g}. Give the cut-off in the mask's own unit."
         )
     signs = np.sign(matrix) * kept
-    return _Read(source, np.sign(signs + signs.T), list(labels or ()))
+    return _Read(source, path, np.sign(signs + signs.T), list(labels or ()))
 
 
 def _locate(source: str) -> tuple[Path, str | None]:

@@ -36,6 +36,8 @@ def apply_masks(
     *,
     atlas: Atlas | None,
     progress: Progress | None,
+    new_cohort: bool,
+    same_target: bool,
 ) -> Findings:
     """Predict by the positive less the negative strength, which should rise with the target."""
     if not isinstance(masks, tuple | list | np.ndarray) or len(masks) != len(SIGNS):
@@ -61,8 +63,9 @@ def apply_masks(
         strengths,
         np.array([positive, -negative, positive - negative]),
         list(_notes(study, networks)),
-        in_training=np.zeros(sample.n_subjects, dtype=bool),
-        known_ids=[],
+        origin=getattr(masks, "origin", None),
+        new_cohort=new_cohort,
+        same_target=same_target,
     )
     return validate_externally(application, options, atlas, progress)
 
