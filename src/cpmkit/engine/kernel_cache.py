@@ -22,6 +22,7 @@ from numba.core.codegen import CPUCodegen
 from numba.core.compiler import CompileResult
 from numba.core.cpu import CPUContext
 from numba.core.dispatcher import Dispatcher
+from numba.core.types import NamedTuple, NamedUniTuple, Tuple, Type, UniTuple
 from numba.extending import _Intrinsic
 
 MOST_FILES = 500  # in a folder: several times what all kernels need
@@ -88,9 +89,9 @@ class _Content:
             case CodeType():
                 arguments = value.co_argcount, value.co_varnames
                 return arguments, value.co_code, value.co_names, self.of(value.co_consts)
-            case numba.types.BaseTuple(types=members):  # its name leaves out the order of fields
-                return str(value), getattr(value, "fields", ()), self.of(tuple(members))
-            case numba.types.Type():
+            case Tuple() | UniTuple() | NamedTuple() | NamedUniTuple():  # names leave out fields
+                return str(value), getattr(value, "fields", ()), self.of(tuple(value.types))
+            case Type():
                 return str(value)
             case np.ndarray():
                 return value.dtype, value.shape, value.tobytes()

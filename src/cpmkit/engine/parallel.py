@@ -39,10 +39,10 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile to run without the GIL, and cache on disk."""
-    compiled: Any = numba.njit(nogil=True, **_SETTINGS)(function)
+    compiled = numba.njit(nogil=True, **_SETTINGS)(function)
     if numba.extending.is_jitted(compiled):  # not under NUMBA_DISABLE_JIT
         with suppress(RuntimeError):  # neither the package nor the user's cache can be written
-            compiled._cache = KernelCache(compiled)
+            compiled._cache = KernelCache(compiled)  # type: ignore[attr-defined]
     return compiled
 
 
