@@ -6,12 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from cpmkit.cli.inputs import read_inputs
+from cpmkit.cli.output import refuse_inputs
 from cpmkit.cli.parser import COHORT
 from cpmkit.cli.settings import INPUTS, Settings, flag, gather, options_in, require
 from cpmkit.cli.terminal import progress_display, say, say_table
 from cpmkit.errors import InputError
 from cpmkit.io.results_tables import write_table
-from cpmkit.io.safe_output import check_destination, staged
+from cpmkit.io.safe_output import check_destination, own_files, staged
 from cpmkit.planning import learning_curve, power_curve
 from cpmkit.progress import Progress
 from cpmkit.report.planning import render_plan
@@ -27,6 +28,7 @@ def execute(given: Settings) -> None:
     name, curve = ("learning", _learning) if "connectomes" in settings else ("power", _power)
     if folder:
         check_destination(folder, overwrite=overwrite, kind="plan", names=[PAGE, f"{name}.tsv"])
+        refuse_inputs(settings, own_files(Path(folder), "plan"))
     with progress_display() as progress:
         table = curve(settings, progress)
     say_table(table)
@@ -38,7 +40,7 @@ def execute(given: Settings) -> None:
 
 
 def _power(settings: Settings, progress: Progress) -> pd.DataFrame:
-    for name in _pick(settings, (*LEARNING, *INPUTS)):
+    if name := next(iter(_pick(settings, (*LEARNING, *INPUTS))), None):
         raise InputError(f"{flag(name)} is for a learning curve. Add CONNECTOMES, or drop it.")
     return power_curve(
         **_pick(settings, POWER),
@@ -49,7 +51,7 @@ def _power(settings: Settings, progress: Progress) -> pd.DataFrame:
 
 
 def _learning(settings: Settings, progress: Progress) -> pd.DataFrame:
-    for name in _pick(settings, (*POWER, *COHORT)):
+    if name := next(iter(_pick(settings, (*POWER, *COHORT))), None):
         raise InputError(f"{flag(name)} is for simulated cohorts. Drop it, or drop CONNECTOMES.")
     require(settings, "phenotypes", "target")
     data, options = read_inputs(settings, progress)

@@ -6,12 +6,13 @@ from cpmkit.api import load
 from cpmkit.cli.output import REPORT
 from cpmkit.cli.settings import Settings
 from cpmkit.cli.terminal import say
-from cpmkit.io.safe_output import staged
+from cpmkit.io.safe_output import staged, writing
 
 
 def execute(given: Settings) -> None:
     folder = Path(given["results"])
-    result = load(folder)
-    with staged(folder, overwrite=True, add=True) as staging:
-        result.report(staging / REPORT)
+    with writing(folder):  # or another run's results could get this page
+        result = load(folder)
+        with staged(folder, overwrite=True, add=True) as staging:
+            result.report(staging / REPORT)
     say(f"Report: {folder / REPORT}")

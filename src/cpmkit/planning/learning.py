@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cpmkit.analysis.inspection import inspect_subjects
 from cpmkit.analysis.run import run_analysis
 from cpmkit.data.connectomes import as_connectomes
+from cpmkit.data.mapped_file import watch_file
 from cpmkit.data.splits import make_splits
 from cpmkit.data.study import Study, build_study
 from cpmkit.errors import InputError
@@ -52,6 +54,7 @@ def learning_curve(
         One row per fraction: `fraction`, `n_train` (the mean over folds), and the headline's
         `model`, `metric` and `score`, with its 95% interval (`score_low`, `score_high`).
     """
+    check_inputs = watch_file(connectomes)
     settings = Options.from_mapping(options | FIXED)
     shares = np.ravel(fractions).tolist()
     for fraction in shares or [None]:
@@ -59,6 +62,7 @@ def learning_curve(
     study = build_study(
         as_connectomes(connectomes, settings), target, covariates, groups, strata, None, settings
     )
+    inspect_subjects(study, settings)
     folds = make_splits(study, settings).folds
     rng = np.random.default_rng([settings.random_state, SUBSAMPLE_STREAM])
     entries = [entry_fractions(study, fold.train, rng) for fold in folds]
@@ -70,7 +74,7 @@ def learning_curve(
             for fold, entry in zip(folds, entries, strict=True)
         ]
         try:
-            headline = run_analysis(study, replace(settings, cv=splits)).headline
+            headline = run_analysis(study, replace(settings, cv=splits), inspect=False).headline
         except InputError as error:
             if fraction == 1:
                 raise
@@ -87,6 +91,7 @@ def learning_curve(
                 "score_high": headline["ci_high"],
             }
         )
+    check_inputs()
     return pd.DataFrame(rows)
 
 

@@ -71,7 +71,7 @@ def power_curve(
         own = replace(settings, random_state=seed)
         data = cohort(n_subjects, **design, random_state=seed)
         try:
-            headline = run_analysis(_study_of(data, own), own).headline
+            headline = run_analysis(_study_of(data, own), own, inspect=False).headline
         except InputError as error:
             raise InputError(f"With {n_subjects} simulated subjects: {error}") from None
         assert headline is not None

@@ -48,6 +48,7 @@ def render_report(findings: Findings) -> str:
             table(findings)
             for table in (
                 sample.duplicates,
+                sample.outliers,
                 sample.excluded,
                 sample.covariates,
                 sample.missing_regions,

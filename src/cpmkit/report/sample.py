@@ -79,8 +79,20 @@ def duplicates(findings: Findings) -> Table:
     table = lookup.diagnostic(findings, "duplicates")
     rows = [
         [str(row["subject_a"]), str(row["subject_b"]), f"{row['similarity']:.3f}"]
-        for row in table.head(MAX_ROWS).to_dict("records")
+        for row in table.to_dict("records")
     ]
     note = "Such a pair leaks when the splits separate it. Drop one, or pass both as one group."
-    note += cut_note(len(table), "duplicates.tsv")
     return Table("Near-identical connectomes", ["Subject", "Subject", "Similarity"], rows, 2, note)
+
+
+def outliers(findings: Findings) -> Table:
+    rows = [
+        [
+            str(row["subject"]),
+            row["reason"],
+            "damaged, kept on request" if row["damaged"] else "kept",
+        ]
+        for row in lookup.diagnostic(findings, "outliers").to_dict("records")
+    ]
+    note = "They are in the analysis. To see what they change, run it again with --exclude."
+    return Table("Outlying subjects", ["Subject", "How they differ", "Status"], rows, 3, note)

@@ -23,7 +23,7 @@ from cpmkit.analysis.validation import Validation
 from cpmkit.data.study import Study
 from cpmkit.inference.batches import Runner
 
-STAGE = "Audit: duplicates, ridge and other thresholds"
+STAGE = "Audit: ridge and other thresholds"
 
 
 def add_audit(findings: Findings, study: Study, validation: Validation, runner: Runner) -> None:
@@ -47,15 +47,14 @@ def add_audit(findings: Findings, study: Study, validation: Validation, runner: 
         findings.diagnostics["covariate_links"] = covariate_links(study, runs)
     stability, stable_network = judge_stability(findings, validation, runner)
 
-    runner.report(STAGE, 0, 3)
-    ties = find_ties(findings, study, test.sample, test.options.random_state)
-    runner.report(STAGE, 1, 3)
+    runner.report(STAGE, 0, 2)
     ridge = ridge_check(findings, study, validation)
-    runner.report(STAGE, 2, 3)
+    runner.report(STAGE, 1, 2)
     layout, correction = study.connectomes.layout, findings.run["final_rule"]["correction"]
     findings.diagnostics |= robustness(validation, layout, findings.atlas, correction)
-    runner.report(STAGE, 3, 3, 0)
+    runner.report(STAGE, 2, 2, 0)
 
+    ties = find_ties(findings, study)
     checks = {
         "leakage": leakage_check(findings, study, test.splits, ties),
         "confound_adjustment": check("fail", site) if site else adjustment_check(findings),

@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.analysis import wording
-from cpmkit.analysis.audit.duplicates import find_duplicates
 from cpmkit.analysis.audit.verdicts import Verdict, check
 from cpmkit.analysis.findings import Findings
 from cpmkit.data.columns import as_labels
 from cpmkit.data.names import names_relatives
 from cpmkit.data.splits import Fold, Splits
 from cpmkit.data.study import Study
-from cpmkit.engine.sample import Sample
 
 COPIES = "near-identical connectomes"
 FEWEST_FAMILIES, LARGEST_FAMILY = 4, 10
@@ -29,16 +27,10 @@ class Ties(NamedTuple):
     labels: np.ndarray  # beside `subjects`: their set
 
 
-def find_ties(findings: Findings, study: Study, sample: Sample, seed: int) -> list[Ties]:
-    """Duplicates, then relatives, whom no group holds together. Adds the table `duplicates`."""
+def find_ties(findings: Findings, study: Study) -> list[Ties]:
+    """Duplicates, then relatives, whom no group holds together."""
     groups = np.arange(len(study.rows)) if study.groups is None else study.groups
-    pairs, similarity = find_duplicates(sample, seed)
-    apart = np.not_equal(*groups[pairs.T])
-    first, second = (pd.Index(study.subjects.tolist()).take(side) for side in pairs[apart].T)
-    findings.diagnostics["duplicates"] = pd.DataFrame(
-        {"subject_a": first, "subject_b": second, "similarity": similarity[apart]}
-    )
-    members = pairs[apart].ravel()
+    members = findings.diagnostics["duplicates"][["row_a", "row_b"]].to_numpy().ravel()
     ties = [Ties("pair", COPIES, members, np.arange(len(members)) // 2)]
     for name, codes in _relatives_in(study.all_columns).items():
         subjects = np.flatnonzero(codes >= 0)

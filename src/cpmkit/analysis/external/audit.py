@@ -50,7 +50,7 @@ def add_external_audit(findings: Findings, test: FixedTest, estimates: Estimates
         findings.audit = conclude(findings, checks, {}, otherwise=UNSCORED)
         return
 
-    ties = find_ties(findings, study, test.sample, test.options.random_state)
+    ties = find_ties(findings, study)
     if study.covariates.names:
         findings.diagnostics["covariate_links"] = covariate_links(
             study, {"connectome": estimates.repeats}

@@ -13,6 +13,7 @@ from cpmkit.analysis.external.application import Application
 from cpmkit.analysis.external.audit import add_external_audit
 from cpmkit.analysis.external.scoring import FixedTest
 from cpmkit.analysis.findings import Findings
+from cpmkit.analysis.inspection import inspect_subjects
 from cpmkit.analysis.record import describe_study, options_as_json
 from cpmkit.analysis.score_tables import (
     differences_table,
@@ -59,6 +60,7 @@ def validate_externally(
     began, study = perf_counter(), application.study
     options = options.resolve(has_covariates=bool(study.covariates.names), has_nodes=False)
     atlas = fit_atlas(atlas, application.layout)
+    inspection = inspect_subjects(study, options)
     test = FixedTest(application, sample_of(study), options)
     estimates = Estimates([test.held_out(study.target[None])], {}, {})
     observed: Statistics = {}
@@ -97,12 +99,13 @@ def validate_externally(
         nulls=nulls_table(observed, nulls),
         subjects=subjects_table(study),
         excluded=study.excluded,
-        diagnostics={},
+        diagnostics=inspection.tables,
         audit={},
         run=_describe(test, estimates, tested=bool(nulls)),
         atlas=atlas,
         model=application.model,
     )
+    findings.run["notes"] += inspection.notes
     if application.overlap.any():
         findings.subjects["in_training"] = application.overlap
     with threads(options.n_jobs):
