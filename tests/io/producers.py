@@ -269,3 +269,40 @@ def time_series(study, folder):
 def time_series_stack(study, folder):
     np.save(folder / "c.npy", study.series)
     return folder / "c.npy", {"timeseries": True}
+
+
+@producer
+def time_series_with_regions_in_rows(study, folder):
+    for subject, series in zip(study.ids, study.series, strict=True):
+        np.savetxt(folder / f"sub-{subject}.csv", series.T, delimiter=",")
+    return folder, {"timeseries": True, "time_axis": "columns"}
+
+
+@producer
+def compressed_matrices(study, folder):
+    for subject, z in zip(study.ids, study.z, strict=True):
+        np.savetxt(folder / f"sub-{subject}.txt.gz", z)
+    return folder, {}
+
+
+@producer
+def uk_biobank(study, folder):
+    for row, (subject, z) in enumerate(zip(study.ids, study.z, strict=True)):
+        vector = z[np.tril_indices(len(z), -1)]
+        np.savetxt(folder / f"{subject}_25750_2_0.txt", vector if row % 2 else vector[None])
+    return folder, {"options": Options(edge_order="matlab")}
+
+
+@producer
+def matlab_struct_array(study, folder):
+    people = list(zip(study.ids, study.z, strict=True))[::-1]
+    savemat(folder / "c.mat", {"people": np.array(people, [("id", object), ("fc", object)])})
+    return folder / "c.mat", {}
+
+
+@producer
+def matlab_cell_array(study, folder):
+    matrices = np.empty(len(study.z), object)
+    matrices[:] = list(study.z)
+    savemat(folder / "c.mat", {"fc": matrices})
+    return folder / "c.mat", {}

@@ -164,7 +164,7 @@ class TestFolders:
 class TestTimeSeries:
     def read(self, path, series):
         np.savetxt(path / "s1.txt", series)
-        return read_connectomes(path, timeseries=True).values[0]
+        return read_connectomes(path, timeseries=True, time_axis="rows").values[0]
 
     def test_a_constant_region_gives_missing_edges(self, tmp_path):
         series = STUDY.series[0].copy()
@@ -251,7 +251,7 @@ class TestOneFile:
     def test_a_row_counter_is_neither_an_id_nor_an_edge(self, tmp_path):
         frame = pd.DataFrame(STUDY.edges).add_prefix("e")
         frame.to_csv(path := tmp_path / "c.csv")
-        assert read_connectomes(path).ids is None
+        assert read_connectomes(path).id_source == "rows"
         frame.assign(subject=STUDY.ids).to_csv(path)
         found = read_connectomes(path)
         assert list(found.ids) == STUDY.ids

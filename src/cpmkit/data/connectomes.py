@@ -11,6 +11,14 @@ import pandas as pd
 
 from cpmkit.data.alignment import matching_columns
 from cpmkit.data.columns import label_text
+from cpmkit.data.edge_checks import (
+    SAMPLE,
+    is_constant,
+    refuse_contradicted_order,
+    refuse_row_counter,
+    refuse_undeclared_diagonal,
+)
+from cpmkit.data.edge_names import NamedEdges, named_edges, only_count
 from cpmkit.data.layout import Layout, check_size, count_nodes, diagonal_columns
 from cpmkit.data.matrices import (
     as_floats,
@@ -43,9 +51,6 @@ class Connectomes:
     measures: dict[str, np.ndarray] = field(default_factory=dict)  # per row, such as mean_fd
     fisher_z: bool = False  # whether the values are known to be Fisher z already
     integer_ids: bool = False  # whether the IDs were given as integers
-    # Set where the IDs may be mere positions. "rows": a table's row counter, in order. "names":
-    # files numbered from 0 or 1 without a gap, or row numbers that were shuffled or thinned out.
-    numbering: Literal["rows", "names"] | None = None
     # Names of files and labels of rows may merely count. The pairing judges whether they are IDs.
     id_source: Literal["stated", "files", "rows"] = "stated"
     files: tuple[str, ...] = ()  # per row, where it came from; empty if one file holds everybody
@@ -94,7 +99,9 @@ def as_connectomes(connectomes: Any, options: Options) -> Connectomes:
     if isinstance(connectomes, pd.DataFrame | pd.Series):
         index = connectomes.index
         built = _from_values(connectomes, tuple(map(label_text, index)), options)
-        built = replace(built, integer_ids=index.inferred_type == "integer")
+        integers = index.inferred_type == "integer"
+        unnamed = integers and index.name is None
+        built = replace(built, integer_ids=integers, id_source="rows" if unnamed else "stated")
     else:
         built = _from_values(connectomes, None, options)
     if built.layout.from_table:
@@ -182,6 +189,12 @@ def _transformed(connectomes: Connectomes) -> Connectomes:
 def _from_table(table: Any, ids: tuple[str, ...] | None, options: Options) -> Connectomes:
     if not hasattr(table, "shape"):
         table = as_floats(table, "the connectomes")
+    if len(table.shape) == 4:
+        raise InputError(
+            f"The connectomes have four axes ({' × '.join(map(str, table.shape))}). If one holds "
+            "tasks or sessions, split the array along it and name each part: "
+            "{'rest': …, 'task': …} in Python, or rest=FILE task=FILE on the command line."
+        )
     if len(table.shape) != 2:
         raise InputError(f"The connectomes have the shape {table.shape}. {SHAPES}")
     n_subjects, n_columns = table.shape
@@ -192,55 +205,76 @@ def _from_table(table: Any, ids: tuple[str, ...] | None, options: Options) -> Co
             f"The connectomes are a single symmetric {n_subjects} × {n_subjects} matrix. Pass a "
             "list or a stack with one matrix for each subject."
         )
-    layout = _table_layout(table, options)
-    if options.diagonal:
-        values = values.compress(~diagonal_columns(layout.n_nodes or 0, layout.order), axis=1)
-    if not values.flags.c_contiguous:
-        scattered, values = values, np.empty(values.shape, values.dtype)
-        for start in range(0, values.shape[1], 512):  # strips transpose twice as fast, in the cache
-            values[:, start : start + 512] = scattered[:, start : start + 512]
-    if not options.diagonal:
-        _refuse_undeclared_diagonal(values, layout)
-    return as_connectomes(Connectomes(values, layout, ids), options)
+    named = isinstance(table, pd.DataFrame) and not table.columns.equals(pd.RangeIndex(n_columns))
+    names = tuple(map(label_text, table.columns)) if named else None
+    refuse_row_counter(values, names)
+    edges = named_edges(names) if names else None
+    notes: tuple[str, ...] = ()
+    if names and edges and _is_symmetric(values, edges):
+        layout, columns = _layout_by_names(values, names, edges, options)
+        values = _contiguous(
+            values if columns == list(range(n_columns)) else values.take(columns, axis=1)
+        )
+        if options.edge_order not in (None, layout.order):
+            notes = ("The columns name their nodes, so edge_order was not used.",)
+    else:
+        layout = _table_layout(n_columns, names, options)
+        if options.diagonal:
+            values = values.compress(~diagonal_columns(layout.n_nodes or 0, layout.order), axis=1)
+        values = _contiguous(values)
+        if not options.diagonal:
+            refuse_undeclared_diagonal(values, layout)
+        refuse_contradicted_order(values, layout)
+    return as_connectomes(Connectomes(values, layout, ids, notes), options)
 
 
-def _table_layout(table: Any, options: Options) -> Layout:
-    n_columns = table.shape[1]
+def _contiguous(values: np.ndarray) -> np.ndarray:
+    if values.flags.c_contiguous:
+        return values
+    copy = np.empty(values.shape, values.dtype)
+    for start in range(0, values.shape[1], 512):  # strips transpose twice as fast, in the cache
+        copy[:, start : start + 512] = values[:, start : start + 512]
+    return copy
+
+
+def _is_symmetric(values: np.ndarray, edges: NamedEdges) -> bool:
+    return all(is_undirected(row[edges.column_of]) for row in values[:SAMPLE])
+
+
+def _layout_by_names(
+    values: np.ndarray, names: Sequence[str], edges: NamedEdges, options: Options
+) -> tuple[Layout, list[int]]:
+    """The layout of columns that name their nodes, and the column of each of its edges."""
+    n_nodes, diagonal = len(edges.column_of), edges.column_of.diagonal()
+    wants_nodes = options.diagonal or options.edge_order is not None
+    if diagonal.min() >= 0 and not wants_nodes and not is_constant(values[:SAMPLE, diagonal]):
+        # Between networks, the diagonal is the connectivity within each. It is no edge of a graph.
+        layout = Layout(n_nodes * (n_nodes + 1) // 2, from_table=True)
+        columns = np.sort(edges.column_of[np.triu_indices(n_nodes)])
+    else:
+        check_size(n_nodes=n_nodes)
+        columns = edges.column_of.T[np.tril_indices(n_nodes, -1)]
+        order = "lower" if (np.diff(columns) > 0).all() else "upper"
+        if order == "upper":
+            columns = edges.column_of[np.triu_indices(n_nodes, 1)]
+        layout = Layout(len(columns), n_nodes, order, edges.nodes, from_table=True)
+    return replace(layout, feature_names=tuple(names[c] for c in columns)), columns.tolist()
+
+
+def _table_layout(n_columns: int, names: tuple[str, ...] | None, options: Options) -> Layout:
     if options.edge_order is None:
         if options.diagonal:
             raise InputError("diagonal needs edge_order, to find the diagonal's columns. Give it.")
-        named = isinstance(table, pd.DataFrame) and not table.columns.equals(
-            pd.RangeIndex(n_columns)
-        )
-        names = tuple(map(label_text, table.columns)) if named else None
         return Layout(n_columns, feature_names=names, from_table=True)
     n_nodes = count_nodes(n_columns, options.diagonal)
     if n_nodes is None:
         raise InputError(
             f"edge_order is given, but {n_columns:,} columns are not the triangle of any matrix. "
-            "Check that subjects are in rows and that no other column is among the edges, or drop "
-            "edge_order to use the columns as plain features."
+            "Put subjects in rows and keep only the edges (--edge-columns), or drop edge_order to "
+            "use the columns as plain features."
         )
     check_size(n_nodes=n_nodes)
     return Layout(n_nodes * (n_nodes - 1) // 2, n_nodes, options.edge_order, from_table=True)
-
-
-def _refuse_undeclared_diagonal(values: np.ndarray, layout: Layout) -> None:
-    """A triangle with its diagonal is as long as a triangle of one more node without it."""
-    if layout.n_nodes is None or layout.n_nodes < 5 or len(values) < 2:
-        return
-    on_diagonal = diagonal_columns(layout.n_nodes - 1, layout.order)
-    sample = np.asarray(values[:20])
-    diagonal = sample[:, on_diagonal]
-    known = diagonal[np.isfinite(diagonal)]
-    # In upper order these columns join consecutive nodes; zeros there may be a sparse network's.
-    constant = known.size > 0 and np.allclose(known, known[0], rtol=1e-5, atol=0)
-    if constant and np.mean(sample[:, ~on_diagonal] == known[0]) < 0.01:
-        raise InputError(
-            f"The columns where a {layout.n_nodes - 1}-node matrix has its diagonal all hold "
-            f"{known[0]:g}, so the table seems to include the diagonal. Declare that with "
-            "diagonal=True (--diagonal)."
-        )
 
 
 def _side_by_side(parts: dict[str, Connectomes]) -> Connectomes:
@@ -286,7 +320,20 @@ def _side_by_side(parts: dict[str, Connectomes]) -> Connectomes:
         },
         fisher_z=all(part.fisher_z for part in parts.values()),
         integer_ids=all(part.integer_ids for part in parts.values() if part.ids),
+        id_source=next((p.id_source for p in parts.values() if p.id_source != "stated"), "stated"),
+        files=_files_side_by_side(parts, rows),
     )
+
+
+def _files_side_by_side(
+    parts: dict[str, Connectomes], rows: dict[str, np.ndarray]
+) -> tuple[str, ...]:
+    files = [
+        [part.files[row] if row >= 0 else "" for row in rows[name]]
+        for name, part in parts.items()
+        if part.files
+    ]
+    return tuple(", ".join(filter(None, own)) for own in zip(*files, strict=True))
 
 
 def _shared_rows(
@@ -306,6 +353,14 @@ def _shared_rows(
         raise InputError(
             "The connectomes list different subjects, and cannot be matched because some have no "
             "IDs or repeat an ID. Give each person one row, with an ID, in every connectome."
+        )
+    counting = [
+        n for n, own in labels.items() if parts[n].id_source != "stated" and only_count(own)
+    ]
+    if counting and len(set(map(frozenset, labels.values()))) > 1:
+        raise InputError(
+            f"The connectomes list different subjects, and those of {counting[0]!r} are just "
+            "numbered, so one number may mean two people. Label each with the subjects' IDs."
         )
     ids = tuple(dict.fromkeys(label for own in labels.values() for label in own))
     return ids, {name: pd.Index(own).get_indexer(list(ids)) for name, own in labels.items()}

@@ -23,7 +23,7 @@ class Layout:
     n_nodes: int | None = None  # None: the columns are features without nodes
     order: str | None = None  # "upper", "lower", or "directed" (row by row, without the diagonal)
     node_names: tuple[str, ...] | None = None  # as the input labelled them
-    feature_names: tuple[str, ...] | None = None  # a DataFrame's columns, where there are no nodes
+    feature_names: tuple[str, ...] | None = None  # a table's names, unless edge_order placed them
     connectome_names: tuple[str, ...] = ()  # empty for a single connectome
     from_table: bool = field(default=False, compare=False)  # given as subjects × edges
 

@@ -60,21 +60,25 @@ def read_mat(path: Path, variable: str | None) -> Grid:
         listing = {name: (shape, kind) for name, shape, kind in pymatreader.whosmat(path)}
         shapes = {n: s for n, (s, kind) in listing.items() if kind.startswith(_MATLAB_NUMBERS)}
 
+        fields: dict[str, Any] = {}
+
         def load(name: str) -> Any:
-            top, *fields = name.split(".")
-            check_memory(math.prod(listing[top][0]) * 8, path)
-            value = pymatreader.read_mat(path, variable_names=[top])[top]
-            for field in fields:
-                if not isinstance(value, dict) or field not in value:
-                    known = value if isinstance(value, dict) else ()
-                    raise InputError(f"There is no {name} in {path}. {suggest(field, known)}")
-                value = value[field]
-            return value
+            if name in fields:
+                return fields[name]
+            check_memory(math.prod(listing[name][0]) * 8, path)
+            return pymatreader.read_mat(path, variable_names=[name])[name]
 
         if variable in (None, "Z") and {"Z", "names", "names2"} <= listing.keys():
             check_size(math.prod(shapes["Z"][2:]), shapes["Z"][0])
             return _from_conn(path, load("Z"), _texts(load("names")), _texts(load("names2")))
-        return _from_variables(path, shapes, list(listing), load, variable)
+        names = list(listing)
+        for name, (_, kind) in listing.items():
+            if kind in ("struct", "cell") and (variable or name).split(".")[0] == name:
+                own = _fields(name, load(name))
+                fields |= own
+                names = [*(other for other in names if other != name), *own]
+        shapes |= {name: shape for name, value in fields.items() if (shape := _shape_of(value))}
+        return _from_variables(path, shapes, names, load, variable)
 
 
 def read_cifti(path: Path) -> Grid:
@@ -88,6 +92,15 @@ def read_cifti(path: Path) -> Grid:
         check_size(n_nodes=len(axes[1]))
         rows, columns = (_texts(a.name) if isinstance(a, ParcelsAxis) else None for a in axes)
         return Grid(np.asarray(image.dataobj), rows, columns)
+
+
+def check_parquet_size(path: Path) -> None:
+    import pyarrow.parquet as pq
+
+    with reading(path, "Parquet"):
+        header = pq.read_metadata(path)
+    check_size(header.num_rows, n_edges=header.num_columns)
+    check_memory(header.num_rows * header.num_columns * 8, path)
 
 
 def _npy_header(file: Any) -> tuple[Shape, np.dtype]:
@@ -115,6 +128,20 @@ def _check_shape(shape: Shape) -> None:
         check_size(n_subjects=shape[2 if last else 0], n_nodes=shape[0 if last else 2])
 
 
+def _fields(name: str, value: Any) -> dict[str, Any]:
+    """A struct's contents by dotted name. A field of a struct array is a list over its elements."""
+    if not isinstance(value, dict):
+        return {name: value}
+    return {k: v for key, own in value.items() for k, v in _fields(f"{name}.{key}", own).items()}
+
+
+def _shape_of(value: Any) -> Shape:
+    """The shape of numbers, or of a list of them as its first entry promises; else empty."""
+    if isinstance(value, list) and value:
+        return (len(value), *inner) if (inner := _shape_of(value[0])) else ()
+    return value.shape if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" else ()
+
+
 def _texts(values: Any) -> list[str]:
     return [
         label_text(clean(value.decode() if isinstance(value, bytes) else value))
@@ -135,13 +162,29 @@ def _from_variables(
         variable = _only_candidate(path, shapes, names)
         if len(names) > 1:
             notes.append(f"The connectomes are the variable {variable!r} of {path.name}.")
-    elif variable not in names and (path.suffix == ".npz" or variable.split(".")[0] not in names):
+    elif inside := [name for name in names if name.startswith(f"{variable}.")]:
+        variable = _only_candidate(path, shapes, inside)
+    elif variable not in names:
         raise InputError(f"There is no variable {variable!r} in {path}. {suggest(variable, names)}")
     _check_shape(shapes.get(variable, ()))
-    values = as_floats(load(variable), f"{variable!r} in {path}")
+    stored = load(variable)
+    if isinstance(stored, list) and len(sizes := set(map(np.shape, stored))) > 1:
+        odd = next(row for row, own in enumerate(stored) if np.shape(own) != np.shape(stored[0]))
+        raise InputError(
+            f"The entries of {variable!r} in {path} have {len(sizes)} sizes: number {odd + 1} "
+            "differs from the first. Delete empty entries, or save one file for each subject."
+        )
+    values = as_floats(stored, f"{variable!r} in {path}")
+    # Labels count if they stand in the same struct as the connectomes, or in none.
+    struct = variable.rpartition(".")[0]
+    key_of = {
+        name: name_key(name.rpartition(".")[2])
+        for name in names
+        if name.rpartition(".")[0] in ("", struct)
+    }
 
     def beside(keys: set[str], sizes: Shape) -> list[str] | None:
-        lists = {name: _texts(load(name)) for name in names if name_key(name) in keys}
+        lists = {name: _texts(load(name)) for name, key in key_of.items() if key in keys}
         lists = {name: texts for name, texts in lists.items() if len(texts) > 1}
         if len({tuple(texts) for texts in lists.values()}) > 1 or any(
             len(texts) not in sizes for texts in lists.values()
@@ -154,17 +197,17 @@ def _from_variables(
         return next(iter(lists.values()), None)
 
     labels = beside(_LABEL_VARIABLES, values.shape)
-    for name in names:
+    for name, key in key_of.items():
         # These are as likely to be about subjects or diagnoses as about regions.
-        if labels is None and name_key(name) in ("names", "labels") and name not in shapes:
+        if labels is None and key in ("names", "labels") and name not in shapes:
             texts = _texts(load(name))
             labels = texts if values.shape.count(len(texts)) == 2 else None
     return Grid(values, beside(_ID_VARIABLES, values.shape), labels, notes=tuple(notes))
 
 
 def _only_candidate(path: Path, shapes: Mapping[str, Shape], names: Sequence[str]) -> str:
-    for n_axes in (3, 2):
-        found = [name for name, shape in shapes.items() if sum(n > 1 for n in shape) == n_axes]
+    for n_axes in (4, 3, 2):
+        found = [name for name in names if sum(n > 1 for n in shapes.get(name, ())) == n_axes]
         if found:
             break
     found = found or list(names)

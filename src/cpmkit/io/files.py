@@ -10,21 +10,30 @@ from pathlib import Path
 
 from cpmkit.errors import InputError, some, suggest
 from cpmkit.io.ids import loose_key, natural_order
+from cpmkit.io.safe_output import MANIFEST
 from cpmkit.io.text import PathName
 
 Source = PathName | Sequence[PathName]
 
 TEXT = (".txt", ".csv", ".tsv", ".1d")
-EXTENSIONS = (*TEXT, ".npy", ".npz", ".mat", ".pconn.nii", ".ptseries.nii", ".parquet", ".xlsx")
+BINARY = (".npy", ".npz", ".mat", ".pconn.nii", ".ptseries.nii", ".parquet", ".xlsx")
+EXTENSIONS = (*TEXT, *(f"{end}.gz" for end in TEXT), *BINARY)
 # Entities that tell one person's scans apart, and entities that change what is measured.
 RUN_ENTITIES = ("ses", "run", "dir", "acq")
-KIND_ENTITIES = ("task", "seg", "atlas", "scale", "space", "stat", "meas", "measure", "desc")
+KIND_ENTITIES = (
+    *("task", "condition", "seg", "atlas", "scale", "space"),
+    *("stat", "meas", "measure", "desc"),
+)
 ABSENT = "none"
 
 _RUN_WORD = re.compile(
     r"(?<![a-z])((run|ses|session|scan|visit|rest)[-_]?\d+|(?<=_)(lr|rl|ap|pa))(?![a-z\d])", re.I
 )
 _SIDE_FILES = re.compile(r"(readme|license|changes|participants\.|subjectids\.|~\$)", re.I)
+# What fMRIPrep, XCP-D and BIDS itself keep beside the data of regions.
+_SIDE_TABLES = re.compile(
+    r"desc-confounds_|_(outliers|motion|design|qc|events|physio|stim|scans|sessions)\.[tc]sv"
+)
 
 
 @dataclass(frozen=True)
@@ -41,10 +50,10 @@ def find_files(
     skipped = {path.resolve() for path in skip}
     scanned = [path for path in scanned if path.resolve() not in skipped]
     notes = []
-    products = r"_timeseries\.tsv$" if timeseries else r"_(relmat|conmat)\.tsv$"
+    products = r"_(seg|atlas)-.*_timeseries\.tsv$" if timeseries else r"_(relmat|conmat)\.tsv$"
     if derivatives := [path for path in scanned if re.search(products, path.name, re.I)]:
         scanned = derivatives
-    elif bids := [path for path in scanned if "sub" in entities_of(path)]:
+    elif bids := [file.path for file in _with_entities(scanned) if "sub" in file.entities]:
         if others := sorted(path.name for path in set(scanned) - set(bids)):
             notes.append(f"Files without sub- in their name were not read: {some(others)}.")
         scanned = bids
@@ -53,7 +62,7 @@ def find_files(
         raise InputError(
             f"There are no connectome files in {source}. They end in {', '.join(EXTENSIONS)}."
         )
-    files = _filtered([File(path, entities_of(path)) for path in paths], filters)
+    files = _filtered(_with_entities(paths), filters)
     _refuse_mixture(files, filters)
     single = _without_concatenations(files)
     if len(single) < len(files):
@@ -74,9 +83,11 @@ def entities_of(path: Path) -> dict[str, str]:
     for folder in path.absolute().parts[-4:-1]:
         if found := re.fullmatch(r"(sub|ses)-([^_]+)", folder):
             entities[found[1]] = found[2]
-    for word in _stem(path).split("_"):
+    for word in stem_of(path).split("_"):
         if found := re.fullmatch(r"([a-z]+)-(.+)", word):
             entities[found[1]] = found[2]
+        elif found := re.fullmatch(r"Condition(\d+)", word):  # CONN's
+            entities["condition"] = found[1]
         elif not _RUN_WORD.search(f"_{word}"):
             words.append(word)
     return entities | ({"suffix": "_".join(words)} if words else {})
@@ -84,11 +95,11 @@ def entities_of(path: Path) -> dict[str, str]:
 
 def subject_ids(files: Sequence[File], *, merge_runs: bool) -> list[str]:
     """Each file's subject: its `sub-` entity, else the parts of its path that vary."""
-    if _is_bids(files):
+    if is_bids(files):
         return [f"sub-{file.entities['sub']}" for file in files]
     root = os.path.commonpath([file.path.absolute().parent for file in files])
     paths = [
-        (*file.path.absolute().parent.relative_to(root).parts, _stem(file.path)) for file in files
+        (*file.path.absolute().parent.relative_to(root).parts, stem_of(file.path)) for file in files
     ]
     shared = set.intersection(*map(set, paths)) if len(files) > 1 else set()
     ids = []
@@ -108,17 +119,26 @@ def differing(files: Iterable[File]) -> dict[str, list[str]]:
     return {key: found for key, found in values.items() if len(found) > 1}
 
 
-def _stem(path: Path) -> str:
+def stem_of(path: Path) -> str:
     return path.name[: len(path.name) - len(extension_of(path))]
 
 
-def _is_bids(files: Sequence[File]) -> bool:
+def is_bids(files: Sequence[File]) -> bool:
     if not all("sub" in file.entities for file in files):
         return False
     # In sub-NYU_001 and sub-NYU_002, the label is not the whole ID.
     return not all(re.match(r"\d{2}", file.entities.get("suffix", "")) for file in files) or (
         len({file.entities["suffix"] for file in files}) == 1
     )
+
+
+def _with_entities(paths: Sequence[Path]) -> list[File]:
+    files = [File(path, entities_of(path)) for path in paths]
+    varying = differing(files)
+    if "sub" in varying or "suffix" not in varying or any("sub-" in p.name for p in paths):
+        return files
+    # A folder such as sub-study, which holds everybody, is no subject.
+    return [File(f.path, {k: v for k, v in f.entities.items() if k != "sub"}) for f in files]
 
 
 def _expand(source: Source) -> tuple[list[Path], list[Path]]:
@@ -133,14 +153,23 @@ def _expand(source: Source) -> tuple[list[Path], list[Path]]:
         for match in map(Path, matches):
             if match.is_dir():
                 inside = glob.glob("**", root_dir=match, recursive=True)  # noqa: PTH207
-                scanned += [match / name for name in inside]
+                scanned += _without_results([match / name for name in inside], pattern)
             else:
-                named.append(match)
+                named += _without_results([match], pattern)
     return named, [
         path
         for path in scanned
-        if extension_of(path) in EXTENSIONS and not _SIDE_FILES.match(path.name)
+        if extension_of(path) in EXTENSIONS
+        and not (_SIDE_FILES.match(path.name) or _SIDE_TABLES.search(path.name))
     ]
+
+
+def _without_results(paths: Sequence[Path], pattern: str) -> list[Path]:
+    """Pass over the folders that cpmkit wrote, except one that the pattern spells out."""
+    folders = {folder for path in paths for folder in path.parents}
+    folders -= {Path(pattern), *Path(pattern).parents}
+    ours = {folder for folder in folders if (folder / MANIFEST).is_file()}
+    return [path for path in paths if ours.isdisjoint(path.parents)]
 
 
 def _filtered(files: list[File], filters: Mapping[str, str]) -> list[File]:
@@ -168,7 +197,7 @@ def _by_subject(files: Sequence[File]) -> Iterable[list[File]]:
 def _refuse_mixture(files: Sequence[File], filters: Mapping[str, str]) -> None:
     """Several atlases, tasks or measures must not pass for runs, or for different people."""
     mixed = {key: values for key, values in differing(files).items() if key in KIND_ENTITIES}
-    if _is_bids(files):
+    if is_bids(files):
         for own in _by_subject(files):
             mixed = {k: v for k, v in differing(own).items() if k not in RUN_ENTITIES} | mixed
     mixed = {key: values for key, values in mixed.items() if key not in filters}
@@ -183,7 +212,7 @@ def _refuse_mixture(files: Sequence[File], filters: Mapping[str, str]) -> None:
 
 def _without_concatenations(files: list[File]) -> list[File]:
     """XCP-D can write a person's runs joined together beside the runs themselves."""
-    if not _is_bids(files):
+    if not is_bids(files):
         return files
     joined = {
         whole.path

@@ -19,6 +19,10 @@ from cpmkit.io.tables import is_workbook, workbook_rows
 from cpmkit.io.text import is_missing, is_number, read_lines, reading, separator_of, to_numbers
 
 TITLE_HINT = "If it is a title or a note, delete the line or start it with #."
+SAY_EDGES = (
+    "Say which columns are edges, with edge_columns (--edge-columns): a pattern such as 'fc_*', "
+    "or FIRST:LAST."
+)
 SAMPLE = 40  # cells that tell labels from values
 
 _SKIPPED = re.compile(r" *($|#(?!N/A|DIV/0|NUM!|VALUE!|REF!))")  # Excel's errors are no comments
@@ -54,36 +58,51 @@ class _Body:
 
 
 def read_grid(
-    path: Path, find_labels: Callable[[Sequence[str]], int | None] = lambda _: None
+    path: Path,
+    find_labels: Callable[[Sequence[str]], int | None] = lambda _: None,
+    choose: Callable[[Sequence[str]], np.ndarray] | None = None,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Grid:
-    """Read a text file of numbers. `find_labels` may pick the labels' column from the header."""
-    lines = dict(enumerate(_workbook_lines(path) if is_workbook(path) else read_lines(path), 1))
+    """Read a text file of numbers.
+
+    From the header, `find_labels` may pick the column of labels, and `choose` those of values.
+    """
+    text = _workbook_lines(path, sheet) if is_workbook(path) else read_lines(path, encoding)
+    lines = dict(enumerate(text, 1))
     body = _find_body(lines, path)
     header, numbers, separator = body.header, body.numbers, body.separator
     table = _split(body.lines, separator, path)
     width = _common_width(table, numbers, path)
     header = header or _commented_header(lines.get(numbers[0] - 1, ""), separator, width, path)
 
-    label_column = find_labels(header) if header and len(header) == width else None
     leading = _column(table, 0)
     under_corner = header and (not header[0] or sorted(header[1:]) == sorted(leading))
-    if label_column is None and (under_corner or _are_labels(leading, body.fractional)):
-        label_column = 0
-    if header and label_column == 0 and len(header) == width - 1:
-        header = ["", *header]  # R leaves out the corner
+    has_labels = bool(under_corner or _are_labels(leading, body.fractional))
+    if header and len(header) == width - 1 and (has_labels or _count_rows(leading)):
+        header, has_labels = ["", *header], True  # R leaves out the corner
     if header and len(header) != width:
         raise InputError(
             f"Line {body.first_line} of {path} has {len(header)} cells, but the lines below have "
             f"{width}. If it is a header, give it one name for each column. {TITLE_HINT}"
         )
 
-    is_value = np.arange(width) != label_column
-    cells, rows, corner = table.flatten(), None, ""
+    is_value = np.ones(width, bool)
+    if choose is not None:
+        is_value = choose(header or [f"column {n + 1}" for n in range(width)])
+        has_labels &= len(set(leading)) == len(leading)  # else a phenotype, such as a group
+    label_column = find_labels(header) if header else None
+    if label_column is None and has_labels:
+        label_column = 0
+    rows, corner = None, ""
     if label_column is not None:
-        rows = _column(table, label_column)
-        if header:
-            is_value[0] &= header[0] not in ("", "Unnamed: 0")  # pandas' row numbers
-            corner, header = header[label_column], list(compress(header, is_value))
+        rows, corner = _column(table, label_column), header[label_column] if header else ""
+        is_value[label_column] = False
+        is_value[0] &= not header or header[0] != ""  # row names, beside a column of IDs
+    header = header and list(compress(header, is_value))
+    cells = table.flatten()
+    if not is_value.all():
         cells = cells.filter(np.tile(is_value, len(numbers)))
     kept = np.flatnonzero(is_value)
 
@@ -91,12 +110,9 @@ def read_grid(
         row, column = divmod(cell, len(kept))
         return f"Line {numbers[row]}, column {kept[column] + 1} of {path}"
 
-    values = to_numbers(
-        cells,
-        locate,
-        f"Write n/a for a missing value. {TITLE_HINT}",
-        decimal_comma=body.decimal_comma,
-    )
+    is_wide = header and len(numbers) != len(kept) and choose is None
+    remedy = f"Write n/a for a missing value. {SAY_EDGES if is_wide else TITLE_HINT}"
+    values = to_numbers(cells, locate, remedy, decimal_comma=body.decimal_comma)
     return Grid(values.reshape(len(numbers), len(kept)), rows, header, corner)
 
 
@@ -120,6 +136,8 @@ def _find_body(lines: dict[int, str], path: Path) -> _Body:
     has_corner = not named_rows and (_is_word(first[0]) or (not first[0] and bool(last[-1])))
     header = first if _is_header(first, fractional or has_corner) else None
     numbers = filled[1:] if header else filled
+    if header and len(numbers) > 2 and _describes(_cells(lines[numbers[0]], separator, path)):
+        del lines[numbers.pop(0)]
     if not numbers:
         raise InputError(f"{path} holds a single line of text, and no numbers. Export it again.")
     # A line of bare separators is a region without values if the matrix needs it to be square.
@@ -136,8 +154,8 @@ def _find_body(lines: dict[int, str], path: Path) -> _Body:
     return _Body(body, numbers, header, filled[0], separator, fractional, decimal_comma)
 
 
-def _workbook_lines(path: Path) -> list[str]:
-    return ["\t".join(row) for row in workbook_rows(path, set(), None).values()]
+def _workbook_lines(path: Path, sheet: str | None) -> list[str]:
+    return ["\t".join(row) for row in workbook_rows(path, set(), sheet).values()]
 
 
 def _without_margins(body: list[str], separator: str, header: list[str] | None) -> list[str]:
@@ -211,6 +229,15 @@ def _is_whole(cell: str) -> bool:
 def _is_title(cells: list[str], width: int) -> bool:
     filled = [cell for cell in cells if cell]
     return 2 * len(filled) < width and any(map(_is_word, filled[:1]))
+
+
+def _describes(cells: list[str]) -> bool:
+    """Whether a row explains each column in words, as the second line of an NDA download does."""
+    return all(map(_is_word, cells[1:])) and 2 * len(set(cells)) > len(cells) > 2
+
+
+def _count_rows(cells: list[str]) -> bool:
+    return cells == [str(row + 1) for row in range(len(cells))]
 
 
 def _is_header(cells: list[str], unlike_values: bool) -> bool:

@@ -58,7 +58,11 @@ def combine_runs(connectomes: Connectomes, runs: str | None) -> Connectomes:
             measures[name] = by_person.mean().to_numpy()
         elif by_person.nunique().max() == 1:
             measures[name] = by_person.first().to_numpy(object)
-    return replace(connectomes, values=values, ids=tuple(rows), notes=notes, measures=measures)
+    files = connectomes.files
+    files = files and tuple(", ".join(files[row] for row in own) for own in rows.values())
+    return replace(
+        connectomes, values=values, ids=tuple(rows), notes=notes, measures=measures, files=files
+    )
 
 
 def scan_measures(files: Sequence[File]) -> dict[str, np.ndarray]:
