@@ -15,6 +15,7 @@ from benchmarks.simulation import parser_for, prepare, repeat
 from benchmarks.tables import header, row
 from cpmkit import simulate
 from cpmkit.analysis.audit.halves import MEASURE, HalvesTest, half_folds
+from cpmkit.analysis.audit.headline import EVIDENCE
 from cpmkit.engine.pipeline import fit_folds, whole_fold
 from cpmkit.engine.sample import sample_of
 from cpmkit.inference.nulls import null_of
@@ -53,6 +54,32 @@ def verdicts_on_noise(design: str, seed: int) -> dict[str, float]:
     ).audit
     found = {name: float(audit["claims"][name]["supported"]) for name in CLAIMS}
     return found | {"leak": float(audit["checks"]["leakage"]["status"] != "pass")}
+
+
+def findings_with_an_ignored_site(seed: int) -> dict[str, float]:
+    """Sites differ in the target and in the edges, by a random amount, and are only annotated."""
+    size = np.random.default_rng(seed).uniform(0, 0.8)
+    cohort = simulate.cohort(
+        150, N_NODES, true_r2=0, n_sites=4, site_effect=size, random_state=seed
+    )
+    result = cpmkit.analyze(
+        cohort.connectomes,
+        cohort.target,
+        cohort.phenotypes[["age"]],
+        annotations=cohort.phenotypes[["site"]],
+        n_repeats=1,
+        n_permutations=59,
+        audit=False,  # the finding is decided without it
+        random_state=seed,
+        n_jobs=1,
+    )
+    finding = result.audit["finding"]
+    return {
+        "headline has p ≤ 0.05": float(result.headline["p_value"] <= 0.05),
+        "headline is claimed": float(finding["outcome"] in EVIDENCE),
+        "an edge has p ≤ 0.05": float(result.edges["p_fwer"].min() <= 0.05),
+        "an edge is claimed": float(finding["n_edges"] > 0),
+    }
 
 
 def overlap_and_truth(seed: int) -> dict[str, float]:
@@ -94,6 +121,12 @@ def print_rates(n_datasets: int, cache: Path | None) -> bool:
     return worst <= WORST_RATE
 
 
+def print_sites(n_datasets: int, cache: Path | None) -> None:
+    rates = repeat("claims site", findings_with_an_ignored_site, n_datasets, cache).mean()
+    header(*rates.index)
+    row(*(f"{rate:.1%}" for rate in rates))
+
+
 def print_overlaps(n_datasets: int, cache: Path | None) -> None:
     studies = repeat("claims overlap", overlap_and_truth, n_datasets, cache)
     header("overlap of halves", "studies", "edges that replicate", "edges that were planted")
@@ -108,11 +141,15 @@ def print_overlaps(n_datasets: int, cache: Path | None) -> None:
 
 def main() -> None:
     parser = parser_for(__doc__, 500)
-    parser.add_argument("--only", choices=["rates", "overlaps"])
+    parser.add_argument("--only", choices=["rates", "sites", "overlaps"])
     arguments = parser.parse_args()
-    passed = arguments.only == "overlaps" or print_rates(arguments.n_datasets, arguments.cache)
-    if arguments.only != "rates":
-        print_overlaps(arguments.n_datasets, arguments.cache)
+    sizes, passed = (arguments.n_datasets, arguments.cache), True
+    if arguments.only in (None, "rates"):
+        passed = print_rates(*sizes)
+    if arguments.only in (None, "sites"):
+        print_sites(*sizes)
+    if arguments.only in (None, "overlaps"):
+        print_overlaps(*sizes)
     sys.exit(not passed)
 
 

@@ -12,10 +12,7 @@ from sklearn import metrics
 import cpmkit
 from cpmkit import InputError, simulate
 from cpmkit.analysis.findings import TABLES
-from cpmkit.data.connectomes import as_connectomes
-from cpmkit.data.study import build_study
-from cpmkit.io.viewers import read_origin, write_viewer_files
-from cpmkit.options import Options
+from cpmkit.io.viewers import write_viewer_files
 
 QUICK = {"n_permutations": 0, "audit": False, "cv": 2, "n_repeats": 1}
 COVARIATES = ["motion", "site"]
@@ -169,16 +166,32 @@ def test_second_scans_under_the_training_ids_are_no_new_subjects(audit):
         assert ("--new-cohort" in result.summary()) != is_new
 
 
-def test_an_export_knows_its_training_sample(tmp_path):
+def test_the_users_word_outweighs_an_id_but_not_a_scan():
+    _, old, new = study()
+    first, second = (pd.DataFrame(c.edges).rename("sub-{}".format) for c in (old, new))
+    model = cpmkit.analyze(first, old.target, **QUICK).model
+    options = {"n_permutations": 39, "new_cohort": True}
+    assert "external_validity" in supported(cpmkit.apply(model, second, new.target, **options))
+    assert not supported(cpmkit.apply(model, first, old.target, **options))
+
+
+def test_exported_masks_know_their_training_sample_and_others_need_a_statement(tmp_path):
     trained, old, new = study()
     write_viewer_files(trained, tmp_path)
-    masks = [tmp_path / f"bioimagesuite_{sign}.csv" for sign in ("positive", "negative")]
-    matrices = np.concatenate([new.connectomes, old.connectomes[:2]])
-    options = Options()
-    cohort = build_study(as_connectomes(matrices, options), None, None, None, None, None, options)
-    assert np.flatnonzero(read_origin(masks).recognise(cohort)).tolist() == [90, 91]
-    masks[0].write_text(masks[0].read_text().replace("0", "1", 1))
-    assert read_origin(masks) is None
+    paths = [tmp_path / f"bioimagesuite_{sign}.csv" for sign in ("positive", "negative")]
+
+    def holds(cohort, **stated):
+        masks = cpmkit.io.read_masks(*paths)
+        result = cpmkit.apply(masks, cohort.connectomes, cohort.target, n_permutations=39, **stated)
+        assert result.summary().startswith("Connectivity predicted") == bool(supported(result))
+        return "external_validity" in supported(result)
+
+    assert holds(new)
+    assert not holds(old)
+    assert not holds(old, new_cohort=True)
+    paths[0].write_text(paths[0].read_text().replace("0", "0.0"))  # no longer the exported file
+    assert not holds(new)
+    assert holds(new, new_cohort=True)
 
 
 @pytest.mark.parametrize("adjusted", [False, True])
@@ -209,6 +222,18 @@ def test_the_two_sided_p_value_is_near_pearsons():
     same = cpmkit.apply(trained, new.connectomes, target.rename("IQ"), n_permutations=99)
     assert same.headline["p_value"] > 0.5
     assert "q2" in set(same.scores["metric"])
+    stated = cpmkit.apply(trained, new.connectomes, target, n_permutations=99, same_target=True)
+    pd.testing.assert_frame_equal(stated.scores, same.scores)
+
+
+def test_the_headline_takes_this_cohorts_covariates_out_of_what_the_edges_add():
+    trained, _, new = study(adjusted=True)
+    people = new.phenotypes.assign(fast=new.phenotypes["motion"] > new.phenotypes["motion"].mean())
+    people["motion"] = people["fast"] * people["motion"].std()  # two values, which need no curve
+    result = cpmkit.apply(trained, new.connectomes, new.target, people[COVARIATES], audit=False)
+    people["added"] = predicted(result, "full").to_numpy() - predicted(result, "covariates").values
+    left = [smf.ols(f"{y} ~ motion + site", people).fit().resid for y in ("added", "target")]
+    assert result.headline["value"] == pytest.approx(np.corrcoef(*left)[0, 1])
 
 
 def test_nodes_are_matched_by_label_and_counted():

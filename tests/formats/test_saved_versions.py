@@ -53,3 +53,16 @@ def test_a_saved_model_knows_its_training_subjects(folder):
     edges, people = new_subjects(folder)
     result = cpmkit.apply(cpmkit.load(folder / "result"), edges, covariates=people)
     assert result.subjects.query("in_training")["subject"].tolist() == [0, 1]
+
+
+def test_a_format_1_result_keeps_its_headline_and_ticks_nothing_against_it(tmp_path):
+    result = cpmkit.load(VERSIONS[0] / "result")
+    result.audit["claims"]["prediction"] = {"supported": True, "reason": "It beat its null."}
+    assert result.summary().startswith(
+        "There is no evidence that connectivity predicts the target beyond motion and site "
+        "(Δq² = −0.75"
+    )
+    assert "Supported claims\n  none" in result.summary()
+    assert "difference from the covariates alone in q²" in cpmkit.report.methods_paragraph(result)
+    result.export(tmp_path / "export")
+    assert cpmkit.io.read_masks(*sorted((tmp_path / "export").glob("bioimagesuite_*"))).origin

@@ -34,7 +34,7 @@ def test_power_rises_and_intervals_narrow_with_the_sample():
 def test_a_confound_sites_and_families_alone_give_no_power():
     design = {"true_r2": 0, "confound_r2": 0.5, "n_sites": 3, "family_size": 2, "n_nodes": 20}
     [row] = power_curve([90], design=design, n_datasets=12, **QUICK).to_dict("records")
-    assert (row["model"], row["metric"]) == ("increment", "q2")
+    assert (row["model"], row["metric"]) == ("increment", "partial_r")
     assert row["power"] <= 0.25
 
 

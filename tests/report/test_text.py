@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from cpmkit import report
@@ -175,3 +176,12 @@ def test_ridge_is_worded_as_the_audit_judged_it(outcome, words):
     result = altered(studies.plain())
     result.audit["checks"]["ridge_baseline"]["outcome"] = outcome
     assert words in report.results_paragraph(result)
+
+
+def test_every_outlier_and_duplicate_is_named():
+    names = [f"person{number}" for number in range(600)]
+    outliers = pd.DataFrame({"subject": names[:40], "reason": "odd", "damaged": False})
+    duplicates = pd.DataFrame({"subject_a": names[40:], "subject_b": "copy", "similarity": 1.0})
+    tables = {"outliers": outliers, "duplicates": duplicates}
+    page = report.render_report(altered(studies.features(), diagnostics=tables))
+    assert set(re.findall(r"person\d+", page)) == set(names)

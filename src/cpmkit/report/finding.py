@@ -127,25 +127,21 @@ def gain(findings: Findings) -> str:
     row = lookup.score(findings, key.model, key.metric)
     if row is None:
         return ""
-    if not covariates_lose_to_chance(findings, key.metric):
-        size = estimate(row | {"p_value": None})
-        return f"Adding the edges to the covariates gave {size}."
+    size = estimate(row | {"p_value": None})
     if key == headline.headline_key(findings):  # version 0.1.0 counted from the covariates
+        if not lookup.covariates_lose_to_chance(findings, key.metric):
+            return f"That is the change in {metric_name(key.metric)} when the edges are added."
+        return "The covariates alone did worse than chance, so that overstates what the edges add."
+    full, alone = (lookup.score(findings, model, key.metric) for model in ("full", "covariates"))
+    if (
+        full
+        and alone
+        and headline.is_better(key.metric, full["value"] - alone["value"], row["value"])
+    ):
         return (
-            "The covariates alone did worse than chance, so that difference overstates what the "
-            "edges add. Run the analysis again."
+            f"The covariates alone did worse than chance, so the gain counts from chance: {size}."
         )
-    return (
-        "The covariates alone did worse than chance, so the edges’ gain counts from chance: "
-        f"{estimate(row)}."
-    )
-
-
-def covariates_lose_to_chance(findings: Findings, metric: str) -> bool:
-    row = lookup.score(findings, "covariates", metric)
-    return row is not None and headline.is_better(
-        metric, headline.chance(findings, metric), row["value"]
-    )
+    return f"Adding the edges to the covariates gave {size}."
 
 
 def empty_folds(findings: Findings) -> str:

@@ -14,7 +14,7 @@ from cpmkit.report.plots.common import regions
 
 _BELOW_CHANCE = (
     "The covariates alone fall short of chance, as matched or unrelated ones do when held out. So "
-    "judge the edges against the dashed line, not against them."
+    "judge the edges against chance, not against them."
 )
 
 
@@ -61,7 +61,7 @@ def _predictions(findings: Findings) -> Iterator[Exhibit]:
         reading += (
             " The curves pool the folds, so their areas can differ from the AUC in the tables."
         )
-    if finding.covariates_lose_to_chance(findings, "roc_auc_pooled"):
+    if lookup.covariates_lose_to_chance(findings, "roc_auc_pooled"):
         reading += f" {_BELOW_CHANCE}"
     yield Exhibit("roc", "prediction", plots.plot_roc, "ROC curve", reading)
     yield Exhibit(
@@ -129,7 +129,7 @@ def _evidence(findings: Findings) -> Iterator[Exhibit]:
         "Bars are 95% intervals. The models’ errors are correlated, so judge a difference by its "
         "paired interval, not by whether two bars overlap. "
     )
-    if finding.covariates_lose_to_chance(findings, lookup.common_metric(findings)):
+    if lookup.covariates_lose_to_chance(findings, lookup.common_metric(findings)):
         reading += f"{_BELOW_CHANCE} "
     reading += lookup.ridge_scope(findings)
     yield Exhibit("scores", "prediction", plots.plot_scores, "The models side by side", reading)

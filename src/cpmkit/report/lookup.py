@@ -123,6 +123,11 @@ def chance(findings: Findings, metric: str, model: str = "") -> float:
     return math.nan if unknown else headline.chance(findings, metric, model)
 
 
+def covariates_lose_to_chance(findings: Findings, metric: str) -> bool:
+    row = score(findings, "covariates", metric)
+    return row is not None and headline.is_better(metric, chance(findings, metric), row["value"])
+
+
 def fold_table(findings: Findings) -> pd.DataFrame:
     """One row per fold."""
     return findings.fold_scores.drop_duplicates(["repeat", "fold"])

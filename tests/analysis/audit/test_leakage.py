@@ -89,7 +89,7 @@ def test_a_duplicate_fails_and_withdraws_every_claim():
     result = run(edges)
     assert status(result) == result.audit["checks"]["claims"]["status"] == "fail"
     assert "5 and 77" in result.audit["checks"]["leakage"]["summary"]
-    assert result.diagnostics["duplicates"].to_numpy().tolist() == [[5, 77, 1]]
+    assert result.diagnostics["duplicates"].iloc[:, :3].to_numpy().tolist() == [[5, 77, 1]]
     assert not any(claim["supported"] for claim in result.audit["claims"].values())
 
     groups = np.arange(120)

@@ -92,7 +92,8 @@ def test_other_held_out_subjects_do_not_move_a_prediction(name):
     target[test] = target[test][::-1] * 5
     changed = replace(sample, edges=edges, target=target)
     before, after = (
-        analyze(s, cv=[(train, test)], audit=True, **options) for s in (sample, changed)
+        analyze(s, cv=[(train, test)], audit=True, keep_damaged="all", **options)
+        for s in (sample, changed)
     )
     for model in ("ridge", "ridge_full", "raw"):
         np.testing.assert_allclose(

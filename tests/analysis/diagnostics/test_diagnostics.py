@@ -42,7 +42,7 @@ def test_each_threshold_scores_like_a_run_of_its_own(data, options):
         alone = analyze(sample, threshold=row.threshold, **options)
         assert (row.metric, row.value) == (
             alone.headline["metric"],
-            pytest.approx(alone.headline["value"]),
+            pytest.approx(alone.headline["value"], nan_ok=not row.n_edges),
         )
         sizes = alone.fold_scores[["n_positive_edges", "n_negative_edges"]].sum(axis=1)
         assert row.n_edges == pytest.approx(sizes.mean())

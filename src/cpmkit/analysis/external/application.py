@@ -22,11 +22,9 @@ class Application:
     strengths: np.ndarray  # sign × subjects
     predictions: np.ndarray  # variants × subjects
     notes: list[str]
-    origin: Origin | None = None  # None for masks that cpmkit did not export
-    new_cohort: bool = False  # the user's word that none of these people trained it
-    same_target: bool = False  # and that the target is training's under another name
-    in_training: object = None
-    known_ids: object = None
+    origin: Origin | None  # None for masks that cpmkit did not export
+    new_cohort: bool  # the user's word that none of these people trained it
+    same_target: bool  # and that the target is training's under another name
 
     @cached_property
     def known_scans(self) -> np.ndarray:
