@@ -207,12 +207,13 @@ def test_check_shows_the_study_and_writes_nothing(study, tmp_path, capsys):
     edges[0], edges[1, :11], edges[2] = np.nan, np.nan, edges[2] * 50
     np.save(tmp_path / "edges.npy", edges)
     flags = ("--config", study / "study.toml", "--out", tmp_path / "out")
-    assert command("check", tmp_path / "edges.npy", *flags) == 0
-    shown = capsys.readouterr().out
+    assert command("check", tmp_path / "edges.npy", *flags) == 2
+    shown, refusal = capsys.readouterr()
+    assert "--exclude sub-0003" in refusal
     first_region = pd.read_csv(study / "atlas.tsv", sep="\t")["name"][0]
     for part in ("80 connectomes of 66 edges", "79 subjects", "site: categorical, 2 levels"):
         assert part in shown
-    for part in ("1 for more than half", f"{first_region} (1)", "times as usual", "GB of memory"):
+    for part in ("1 for more than half", f"{first_region} (1)", "times the usual", "GB of memory"):
         assert part in shown
     assert [path.name for path in tmp_path.iterdir()] == ["edges.npy"]
 
