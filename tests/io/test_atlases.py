@@ -92,6 +92,7 @@ def test_schaefer_labels_name_their_network_and_background_is_no_region(tmp_path
     [
         (TEXT.replace("-79", "far"), "'y', line 3 .* 'far'"),
         (TEXT.replace("-79", ""), "'y', line 3 .* empty"),
+        ("#DIV/0!,6,3,\n13,-79,28,\n1,2,3,\n", "'x', line 1 .* '#DIV/0!'"),
         (TEXT.replace(",z,", ",depth,"), "no column z"),
         (TEXT.replace("Visual", "salience"), "'salience'.*'Salience'"),
         (TEXT.split("\n", 1)[1], "no column of region names"),

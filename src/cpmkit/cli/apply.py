@@ -32,10 +32,10 @@ def execute(given: Settings) -> None:
     require(settings, "connectomes", "out")
     if saved is not None and saved.resolve() == Path(settings["out"]).resolve():
         raise InputError(f"--out would replace the model in {saved}. Choose another folder.")
-    claim_folder(settings)
+    claim_folder(settings | {"masks": masks})
     model: Any
     if saved is None:
-        model = io.read_masks(*masks, cutoff=cutoff)
+        model = io.read_masks(*masks, cutoff=cutoff, encoding=settings.get("encoding"))
         if settings.get("phenotypes"):
             require(settings, "target")
     else:

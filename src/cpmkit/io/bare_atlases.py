@@ -18,13 +18,14 @@ LOOKUP_TABLES = [
     re.compile(rf"(?P<id>\d+)\s+{short}(?P<name>\S*[^\d\s]\S*)(\s+\d{{1,3}}){{4}}")
     for short in ("", r"(?P<alias>\S+)\s+")
 ]
+COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # Excel's errors, such as #DIV/0!, are none
 Rows = dict[int, list[str]]
 
 
 def read_bare(path: Path, lines: list[str], known: Collection[str]) -> Table | None:
     """The file as a table, or None if a line holds `known` names of columns or no form fits."""
-    numbered = {number: clean(line) for number, line in enumerate(lines, 1)}
-    body = {n: line for n, line in numbered.items() if line.strip(',;\t"') and line[0] != "#"}
+    numbered = {number: clean(line).rstrip(",;") for number, line in enumerate(lines, 1)}
+    body = {n: line for n, line in numbered.items() if line.strip('"') and not COMMENT.match(line)}
     if not body or any(_is_header(line, known) for line in list(body.values())[:HEADER_LINES]):
         return None
     separator = separator_of(body[max(body)])
@@ -42,7 +43,9 @@ def read_bare(path: Path, lines: list[str], known: Collection[str]) -> Table | N
     is_title = separator == " " and len(header) < 3
     if not is_title and _is_header(comment, known) and _are_as_wide(rows, len(header)):
         return _table(path, rows, header)
-    if _are_as_wide(rows, 3) and all(is_number(cell) for row in rows.values() for cell in row):
+    # With a column of names there would be only two numbers to a row.
+    n_numbers = sum(is_number(cell) for row in rows.values() for cell in row)
+    if _are_as_wide(rows, 3) and n_numbers > 2.5 * len(rows):
         return _table(path, rows, ["x", "y", "z"])
     if _are_as_wide(rows, 2) and all(a.isdecimal() and not is_number(b) for a, b in rows.values()):
         return _table(path, rows, ["id", "name"])

@@ -38,6 +38,7 @@ def read_masks(
     negative_path: PathName | None = None,
     *,
     cutoff: float | None = None,
+    encoding: str | None = None,
 ) -> Masks:
     """Read a published model: the square masks of its positive and its negative network.
 
@@ -49,6 +50,8 @@ def read_masks(
         network that the model lacks. A single mask may hold both networks, as 1 and −1.
     cutoff : float, optional
         For masks that say how often each edge was selected: the least value that counts.
+    encoding : str, optional
+        That of text files, if it is not UTF-8.
 
     Returns
     -------
@@ -57,7 +60,8 @@ def read_masks(
     """
     if cutoff is not None and not cutoff > 0:
         raise InputError(f"The masks' cut-off cannot be {cutoff:g}. It takes a number above 0.")
-    read = [_read_mask(str(p), cutoff) for p in (positive_path, negative_path) if p is not None]
+    sources = [str(path) for path in (positive_path, negative_path) if path is not None]
+    read = [_read_mask(source, cutoff, encoding) for source in sources]
     if not read:
         raise InputError("There is no mask to read. Name a file for at least one network.")
     signs = read[0].signs
@@ -97,9 +101,9 @@ def _both_networks(positive: _Read, negative: _Read) -> np.ndarray:
     return positive.signs - lowering
 
 
-def _read_mask(source: str, cutoff: float | None) -> _Read:
+def _read_mask(source: str, cutoff: float | None, encoding: str | None) -> _Read:
     path, variable = _locate(source)
-    grid = read_file(path, variable)
+    grid = read_file(path, variable, encoding)
     shape = grid.values.shape
     if len(shape) != 2 or shape[0] != shape[1]:
         raise InputError(
