@@ -194,7 +194,10 @@ def test_repeated_ids_need_groups_that_keep_them_together():
         ({"target": pd.Series(SCORE).iloc[ORDER]}, "sort_index"),
         ({"target": pd.Series(SCORE).iloc[1:]}, "12 connectomes, but 11 rows"),
         ({"covariates": np.ones((3, N))}, "12 connectomes, but 3 rows"),
-        ({"edges": pd.DataFrame(EDGES, IDS), "target": pd.Series(SCORE, range(1, 13))}, "same IDs"),
+        (
+            {"edges": pd.DataFrame(EDGES, IDS), "target": pd.Series(SCORE, range(21, 33))},
+            "same IDs",
+        ),
         (
             {"edges": pd.DataFrame(EDGES, IDS), "target": pd.Series(SCORE, IDS[:6] * 2)},
             "several rows",

@@ -13,12 +13,12 @@ from cpmkit.analysis.record import options_as_json
 from cpmkit.data.connectomes import align, as_connectomes
 from cpmkit.data.covariates import Covariates, site_column
 from cpmkit.data.layout import Layout
-from cpmkit.data.study import Study, build_study
+from cpmkit.data.study import NO_ROW, Study, build_study
 from cpmkit.engine.fitting import Predictor
 from cpmkit.engine.linear import COVARIATES, Variant
 from cpmkit.engine.parallel import threads
 from cpmkit.engine.sample import Sample, sample_of
-from cpmkit.errors import InputError, suggest
+from cpmkit.errors import InputError, some, suggest
 from cpmkit.options import READING_OPTIONS, Options
 
 
@@ -91,7 +91,8 @@ class Model:
         connectomes
             In any shape that `analyze` takes. Missing edges take their training means.
         covariates
-            Those that the model was fitted with. Missing values take their training means.
+            Those that the model was fitted with, in a row for each subject. Missing values take
+            their training means.
         strata
             The sites, for a model fitted with ``harmonize="strata"``.
         model : {"full", "connectome", "covariates"}
@@ -116,13 +117,20 @@ class Model:
             )
         if covariates is not None and not self.covariates.names:
             raise InputError("The model was fitted without covariates. Leave them out.")
-        for name in reading.keys() - READING_OPTIONS:
+        if name := min(reading.keys() - READING_OPTIONS, default=None):
             raise InputError(f"predict takes no {name!r}. {suggest(name, READING_OPTIONS)}")
         options = self.options_for_new_data(reading | {"missing_covariates": "impute"})
         data = as_connectomes(connectomes, options)
         study = build_study(
             data, None, covariates, None, strata, None, options, trained=self.covariates
         )
+        for what in ("covariates", "strata"):
+            lacking = study.excluded.loc[study.excluded["reason"] == NO_ROW.format(what), "subject"]
+            if len(lacking):
+                raise InputError(
+                    f"{len(lacking):,} of {len(data.values):,} subjects have no row in the {what} "
+                    f"({some(lacking, 3)}). Give each a row, or leave out their connectomes."
+                )
         sample, notes = self.admit(study)
         for note in notes:
             warnings.warn(note, stacklevel=2)
@@ -135,6 +143,7 @@ class Model:
     def options_for_new_data(self, given: dict[str, Any]) -> Options:
         """New data are read as the training data were, unless `given` says otherwise."""
         inherited = {name: self.options[name] for name in (*READING_OPTIONS, "missing_covariates")}
+        inherited["target_type"] = self.options.get("target_type")
         trained = Options(harmonize=self.options["harmonize"])
         harmonize = site_column(trained, self.covariates.names) or trained.harmonize
         return Options.from_mapping(inherited | given | {"harmonize": harmonize})

@@ -47,11 +47,12 @@ def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any],
         runs=settings.get("runs"),
         ids=settings.get("ids"),
         progress=progress,
-        **{
-            key: settings[key]
-            for key in ("encoding", "edge_columns", "time_axis")
-            if settings.get(key)
-        },
+        encoding=settings.get("encoding"),
+        edge_columns=settings.get("edge_columns"),
+        time_axis=settings.get("time_axis"),
+        pair_by_order=settings.get("pair_by_order", False),
+        n_nodes=None if atlas is None else len(atlas.regions),
+        skip=[settings["atlas"]] if atlas is not None else [],
     )
     if options.get("categorical"):  # the flag also says how to read columns that are no covariates
         others = {settings.get(role) for role in ("target", "groups", "strata")} - set(covariates)

@@ -11,6 +11,8 @@ import pandas as pd
 
 from cpmkit.errors import InputError
 
+MISSING = ("", ".", "n/a", "na", "nan", "-nan", "null", "<na>", "#n/a")
+
 
 def label_text(label: Any) -> str:
     """A label as text, such that 1, 1.0 and "1" agree while "007" stays as it is."""
@@ -61,7 +63,23 @@ def is_missing(column: pd.Series) -> np.ndarray:
     missing = column.isna().to_numpy()
     if pd.api.types.is_numeric_dtype(column):
         return missing
-    return missing | column.astype(str).str.strip().str.lower().isin(["", "n/a"]).to_numpy(bool)
+    text = _lower_case(column)
+    marked = missing | text.isin(MISSING).to_numpy(bool)
+    spelt_na = (text == "na").to_numpy(bool, na_value=False)
+    if spelt_na.any() and np.isnan(parse_numbers(column[~marked])).any():
+        return marked & ~spelt_na  # among words, NA may be North America
+    return marked
+
+
+def holds_level_na(column: pd.Series) -> bool:
+    """Whether the text NA stands among words, where it may or may not mean a missing value."""
+    if pd.api.types.is_numeric_dtype(column):
+        return False
+    return bool((_lower_case(column[~is_missing(column)]) == "na").any())
+
+
+def _lower_case(column: pd.Series) -> pd.Series:
+    return column.astype(str).str.strip().str.lower()
 
 
 def as_labels(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:

@@ -17,11 +17,12 @@ from cpmkit.data.columns import (
     parse_numbers,
     spelt_like,
 )
-from cpmkit.data.names import is_named_like_site
+from cpmkit.data.names import is_named_like_site, names_only_a_site
 from cpmkit.errors import InputError, suggest
 from cpmkit.options import Options, as_tuple
 
 MAX_LEVELS_PER_SUBJECT = 0.6
+MANY_LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -142,9 +143,25 @@ def _is_category(column: pd.Series, curved: bool) -> bool:
     whole = np.isfinite(numbers) & (numbers == np.round(numbers))
     if curved or cells.empty:
         return False
-    if is_named_like_site(name):
-        return bool(np.all(whole | np.isnan(numbers)))
-    return bool(whole.all()) and all(isinstance(cell, str) for cell in cells)
+    if not np.all(whole | np.isnan(numbers)):
+        return False
+    if names_only_a_site(name):
+        return True
+    n_values = len(np.unique(numbers[whole]))
+    declare = f"If it holds categories, list it in categorical (--categorical {name})."
+    if is_named_like_site(name) and n_values > 2:
+        raise InputError(
+            f"The covariate {name!r} holds {n_values} whole numbers, and its name leaves open "
+            f"whether they are sites. {declare} If it is a measurement, add its unit or 'score' to "
+            "its name, as in scanner_minutes."
+        )
+    is_text = bool(whole.all()) and all(isinstance(cell, str) for cell in cells)
+    if is_text and n_values > MANY_LEVELS:
+        raise InputError(
+            f"The covariate {name!r} holds {n_values} whole numbers as text, which could be "
+            f"categories. If it is a measurement, store it as numbers. {declare}"
+        )
+    return is_text or is_named_like_site(name)
 
 
 def _check_category(name: str, n_levels: int, n_subjects: int, curved: bool) -> None:

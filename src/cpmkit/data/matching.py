@@ -1,8 +1,4 @@
-"""Lining up per-subject inputs with the rows of the connectomes.
-
-An index that merely numbers its rows from 0 is no ID, except beside the same numbers shuffled or
-thinned out: then one table was derived from the other, and pandas' own rule holds.
-"""
+"""Lining up per-subject inputs with the rows of the connectomes, by the rule of `pairing`."""
 
 import re
 from dataclasses import dataclass
@@ -12,9 +8,10 @@ import pandas as pd
 
 from cpmkit.data.columns import label_text
 from cpmkit.data.connectomes import Connectomes
+from cpmkit.data.pairing import Side, pair
 from cpmkit.errors import InputError
 
-Labels = tuple[str, ...]
+BY_ORDER = "If the rows are already in one order, pass .to_numpy()."
 
 
 @dataclass(frozen=True)
@@ -27,93 +24,82 @@ class Matching:
 
 def match_rows(connectomes: Connectomes, indexes: dict[str, pd.Index | int]) -> Matching:
     """Match each input, given by its pandas index or else by its length, to the connectomes."""
-    n_rows, ids, integers = len(connectomes.values), connectomes.ids, connectomes.integer_ids
-    labels = {
-        what: tuple(map(label_text, index))
-        for what, index in indexes.items()
-        if isinstance(index, pd.Index)
-    }
-    numbering = tuple(map(str, range(n_rows)))
-    notes = []
-    owner = "the connectomes"
-    if ids == numbering and not all(_nested(own, ids) for own in labels.values()):
-        ids = None
-    if ids is None:
-        whole = [what for what, own in labels.items() if len(own) == n_rows]
-        owner = min(whole, key=lambda what: _nested(labels[what], numbering), default="")
-        ids = labels.get(owner)
-        integers = getattr(indexes.get(owner), "inferred_type", None) == "integer"
-        if ids is not None and ids != numbering:
-            _refuse_shuffled_numbering(owner, indexes[owner], ids, numbering)
+    n_rows, integers = len(connectomes.values), connectomes.integer_ids
+    sides = {what: _side(what, i) for what, i in indexes.items() if isinstance(i, pd.Index)}
+    own, notes = None, []
+    if connectomes.ids is not None:
+        own = Side("the connectomes", connectomes.ids, connectomes.id_source)
+        if own.counts_rows() and not all(pair(own, side, BY_ORDER) for side in sides.values()):
+            own = None
+    if own is None and (leader := _leader(sides, n_rows)):
+        own = sides[leader]
+        integers = getattr(indexes[leader], "inferred_type", None) == "integer"
+        if not own.counts_rows():
             notes.append(
-                f"The connectomes carry no IDs, so they are taken in the row order of the {owner}."
+                f"The connectomes carry no IDs, so they are taken in the row order of {own.name}."
             )
-        owner = f"the {owner}"
 
     positions = {}
     strangers: dict[str, None] = {}
     for what, index in indexes.items():
-        own = labels.get(what)
-        if own is None or ids is None or not _comparable(index, own, ids, numbering):
-            count = index if isinstance(index, int) else len(index)
-            if count != n_rows:
-                raise InputError(
-                    f"There are {n_rows:,} connectomes, but {count:,} rows in the {what}. Give one "
-                    "row for each connectome, or label both with subject IDs."
-                )
-            if ids not in (None, numbering) or own not in (None, numbering):
-                notes.append(f"The {what} and {owner} share no IDs, so row order pairs them.")
-            positions[what] = np.arange(n_rows)
-        else:
-            positions[what] = _by_label(what, own, owner, ids)
+        theirs = sides.get(what)
+        if own and theirs and (spelling := pair(own, theirs, BY_ORDER)):
+            positions[what] = _by_label(own, theirs, spelling)
             if what != "annotations":
-                known = set(ids)
-                strangers |= dict.fromkeys(label for label in own if label not in known)
+                known = set(spelling.values())
+                strangers |= dict.fromkeys(label for label in theirs.labels if label not in known)
+            continue
+        count = index if isinstance(index, int) else len(index)
+        if count != n_rows:
+            raise InputError(
+                f"There are {n_rows:,} connectomes, but {count:,} rows in the {what}. Give one "
+                "row for each connectome, or label both with subject IDs: row numbers are not IDs."
+            )
+        if any(side and not side.counts_rows() for side in (own, theirs)):
+            notes.append(f"The {what} and the connectomes share no IDs, so row order pairs them.")
+        positions[what] = np.arange(n_rows)
 
     def as_given(label: str) -> str | int:
         return int(label) if integers and re.fullmatch(r"-?\d+", label) else label
 
     subjects = np.arange(n_rows)
-    if ids is not None and ids != numbering:
-        subjects = np.array([as_given(label) for label in ids], object)
+    if own and own.labels != tuple(map(str, range(n_rows))):
+        subjects = np.array([as_given(label) for label in own.labels], object)
     return Matching(subjects, positions, tuple(map(as_given, strangers)), tuple(notes))
 
 
-def _nested(first: Labels, second: Labels) -> bool:
-    return set(first) <= set(second) or set(second) <= set(first)
+def _side(what: str, index: pd.Index) -> Side:
+    unnamed = index.name is None and pd.api.types.is_numeric_dtype(index)
+    return Side(f"the {what}", tuple(map(label_text, index)), "rows" if unnamed else "stated")
 
 
-def _comparable(index: pd.Index | int, own: Labels, ids: Labels, numbering: Labels) -> bool:
-    """Whether an input's labels and the connectomes' are of one kind."""
-    if getattr(index, "name", None) is None and own == tuple(map(str, range(len(own)))):
-        return sorted(own) == sorted(ids)
-    return ids != numbering or _nested(own, ids)
+def _leader(sides: dict[str, Side], n_rows: int) -> str | None:
+    """The input that lends its labels to connectomes without any: the first that has IDs."""
+    whole = [what for what, side in sides.items() if len(side.labels) == n_rows]
+    numbers = set(map(str, range(n_rows)))
+    numbered = [w for w in whole if sides[w].source == "rows" and set(sides[w].labels) <= numbers]
+    leader = min(whole, key=numbered.__contains__, default=None)
+    if leader in numbered:
+        side = sides[leader]
+        if set(side.labels) == numbers and not side.counts_rows():
+            raise InputError(
+                f"The index of {side.name} is the row numbers in another order, and the "
+                "connectomes carry no labels, so two pairings are possible. Use .sort_index() if "
+                "the index counts the connectomes' rows, or .reset_index(drop=True) if both are "
+                "already in one order."
+            )
+    return leader
 
 
-def _refuse_shuffled_numbering(
-    what: str, index: pd.Index | int, own: Labels, numbering: Labels
-) -> None:
-    if getattr(index, "name", None) is None and set(own) == set(numbering):
-        raise InputError(
-            f"The index of the {what} is the row numbers in another order, and the connectomes "
-            "carry no labels, so two pairings are possible. Use .sort_index() if the index counts "
-            "the connectomes' rows, or .reset_index(drop=True) if both are already in one order."
-        )
-
-
-def _by_label(what: str, own: Labels, owner: str, ids: Labels) -> np.ndarray:
-    if own == ids:
-        return np.arange(len(ids))
-    index = pd.Index(own)
+def _by_label(own: Side, theirs: Side, spelling: dict[str, str]) -> np.ndarray:
+    partners = [spelling.get(label) for label in own.labels]
+    if tuple(partners) == theirs.labels:
+        return np.arange(len(partners))
+    index = pd.Index(theirs.labels)
     if index.has_duplicates:
         raise InputError(
-            f"Subject {index[index.duplicated()][0]} has several rows in the {what}, which cannot "
-            f"be matched to {owner}. Give one row for each ID, or the same IDs in the same order."
+            f"Subject {index[index.duplicated()][0]} has several rows in {theirs.name}, which "
+            f"cannot be matched to {own.name}. Give one row for each ID, or the same IDs in the "
+            "same order."
         )
-    positions = index.get_indexer(list(ids))
-    if (positions < 0).all():
-        raise InputError(
-            f"No subject of the {what} ({', '.join(own[:3])}, …) is among those of {owner} "
-            f"({', '.join(ids[:3])}, …). Label both with the same IDs."
-        )
-    return positions
+    return index.get_indexer(partners)

@@ -14,6 +14,7 @@ _MAGNITUDES = [*_DIGITS, 555, 666, 9.99, 99.9, 99.99, 999.9, 999.99]
 CODES = np.array([-1, -7, -8, -9, *_MAGNITUDES, *(-size for size in _MAGNITUDES)])
 ENOUGH_OTHERS = 10
 MANY_TIMES = 3
+PLAUSIBLE = 0.05
 
 
 def suspected_code(values: np.ndarray, *, are_labels: bool = False) -> float | None:
@@ -38,6 +39,20 @@ def _is_far(code: float, count: int, rest: np.ndarray) -> bool:
         return True
     if code == -1 and low <= 1:
         return False  # as in -1/0/1, or -1/+1
+    if count < MANY_TIMES and _chance_in_tail(code, rest) > PLAUSIBLE:
+        return False
     # A long tail can end on a code by chance, but it does not pile up there.
     spread = high - low if count < MANY_TIMES else min(high - low, 4 * rest.std())
     return bool(max(low - code, code - high) > max(spread, 0.1 * abs(code)))
+
+
+def _chance_in_tail(value: float, rest: np.ndarray) -> float:
+    """How often the largest of some counts lies this far above the next.
+
+    In a power-law tail that gap is exponential on the log scale. Its mean is the mean excess of
+    the next largest values (Hill's estimator).
+    """
+    top = np.sort(rest)[-ENOUGH_OTHERS - 1 :]
+    if rest.min() < 0 or top[0] < 1 or top[0] == top[-1] or value <= top[-1]:
+        return 0.0
+    return float((top[-1] / value) ** (1 / np.log(top[1:] / top[0]).mean()))

@@ -5,6 +5,15 @@ import unicodedata
 
 KEY = r"(ids?|key|code|no|num(ber)?)?"
 SITE = re.compile(rf"(scan|study|mri|imaging)?(site|scanner|centre|center|batch)(name|{KEY})")
+SITE_ALONE = re.compile(
+    r"(scan(ning)?|study|mri?|imaging|acquisition|recruitment|assessment|ukbiobank)*"
+    rf"(site|scanner|centre|center|batch)+(name|model|type|vendor|manufacturer|{KEY})"
+)
+# With one of these, as in minutes_in_scanner, a name is about something measured at the site.
+MEASURE = re.compile(
+    r"in|inside|at|to|from|per|since|n|count|size|age|time|duration|distance|motion|score"
+    r"|(sec(ond)?|min(ute)?|hour|day|week|month|year)s?"
+)
 FAMILY = re.compile(
     rf"(rel)?(fam(ily|ilies)?|fid|twins?(pair)?|pair|sibship|household|mother|father){KEY}"
 )
@@ -22,7 +31,13 @@ def name_key(name: object) -> str:
 
 
 def is_named_like_site(name: str) -> bool:
-    return any(SITE.fullmatch(word) for word in _words(name))
+    words = _words(name)
+    return any(map(SITE.fullmatch, words)) and not any(map(MEASURE.fullmatch, words))
+
+
+def names_only_a_site(name: str) -> bool:
+    """True of "SITE_ID" and "scanner_model", but not of "scanner_anxiety"."""
+    return bool(SITE_ALONE.fullmatch("".join(_words(name))))
 
 
 def is_named_like_sex(name: str) -> bool:

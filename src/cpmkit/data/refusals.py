@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from cpmkit.data.columns import parse_numbers
+from cpmkit.data.columns import holds_level_na, parse_numbers
 from cpmkit.data.connectomes import Connectomes
 from cpmkit.data.covariates import Covariates
 from cpmkit.data.missing_codes import suspected_code
@@ -36,6 +36,15 @@ def refuse_missing_codes(table: pd.DataFrame, levels: Sequence[object]) -> None:
                 "from its other values, which looks like a code for a missing value. Replace it "
                 "with NaN (--missing-values does that for files). If it is a real value, pass a "
                 "Series or DataFrame with .attrs['codes_checked'] = True."
+            )
+
+
+def refuse_level_na(table: pd.DataFrame) -> None:
+    for name, column in table.items():
+        if not isinstance(column.dtype, pd.CategoricalDtype) and holds_level_na(column):
+            raise InputError(
+                f"{name!r} holds the text 'NA', which may be a category or a missing value. "
+                "Replace it with NaN if it is missing, or use .astype('category') if it is real."
             )
 
 
@@ -75,12 +84,13 @@ def refuse_phenotypes_among_edges(
     places: defaultdict[str, list[int]] = defaultdict(list)
     for place, name in enumerate(connectomes.layout.feature_names or ()):
         places[name_key(name)].append(place)
-    for what in tables.keys() - {"annotations"}:
-        for name, column in tables[what].items():
+    for table in tables.values():
+        for name, column in table.items():
             for place in places.get(name_key(name), ()):
                 edge = connectomes.values[rows, place]
                 if np.isclose(edge, parse_numbers(column), rtol=0.01, atol=0).mean() > 0.5:
                     raise InputError(
                         f"The column {name!r} is among the edges too. Keep only the IDs and the "
-                        "edges in the table of connectomes."
+                        "edges in the table of connectomes, or name the edges with edge_columns "
+                        "(--edge-columns)."
                     )

@@ -1,6 +1,6 @@
 """A study: the subjects who can be analysed, with everything known about them lined up."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,14 @@ from cpmkit.data import refusals
 from cpmkit.data.columns import as_labels, as_table, is_missing, spelt_like
 from cpmkit.data.connectomes import Connectomes
 from cpmkit.data.covariates import Covariates, code_covariates, columns_like, recode, site_column
+from cpmkit.data.ids import find_subjects
 from cpmkit.data.matching import Matching, match_rows
 from cpmkit.data.target import Classes, code_target, recode_target
 from cpmkit.errors import InputError
-from cpmkit.options import Options
+from cpmkit.options import Options, as_tuple
 
 MIN_SUBJECTS = 6
+NO_ROW = "no row in the {}"
 SINGLE_COLUMNS = ("target", "groups", "strata")
 
 
@@ -47,6 +49,11 @@ class Study:
     def all_columns(self) -> pd.DataFrame:
         """What checks may read. Results hold values of `table` alone."""
         return self.table.join(self.unnamed.drop(columns=self.table.columns, errors="ignore"))
+
+    def origin(self, subject: int) -> tuple[str, str]:
+        """Where an included subject's connectome and phenotypes came from, as far as is known."""
+        row, files, paired = self.rows[subject], self.connectomes.files, self.connectomes.phenotypes
+        return files[row] if files else "", paired.places[row] if paired else ""
 
 
 def build_study(
@@ -98,9 +105,11 @@ def build_study(
     ids = matching.subjects
     tables = {what: _take(table, matching.positions[what], ids) for what, table in tables.items()}
     tables.setdefault("covariates", pd.DataFrame(index=ids))
+    if "target" in tables:
+        tables["target"], options = _declare_target(tables["target"], tables["covariates"], options)
     site = _site(tables, options)
 
-    reasons = _reasons_to_exclude(connectomes, tables, matching.positions, site, options)
+    reasons = _reasons_to_exclude(connectomes, tables, matching, site, options, adjusted)
     included = reasons == ""
     rows = np.flatnonzero(included)
     excluded = _excluded(connectomes, matching, reasons)
@@ -114,18 +123,23 @@ def build_study(
         coded = recode(tables["covariates"], trained)
     else:
         coded = code_covariates(tables["covariates"], options)
-    for what, levels in (("target", [None]), ("covariates", coded.levels)):
-        vouched_for = getattr(given[what], "attrs", {}).get("codes_checked")
-        if check_codes and what in tables and not vouched_for:
-            refusals.refuse_missing_codes(tables[what], levels)
+    for what, table in tables.items() if check_codes else ():
+        doubtful = _unsettled(table, given[what], connectomes)
+        if what == "target":
+            refusals.refuse_missing_codes(doubtful, [None] * doubtful.shape[1])
+        elif what == "covariates":
+            levels = dict(zip(coded.names, coded.levels, strict=True))
+            refusals.refuse_missing_codes(doubtful, [levels.get(name) for name in doubtful])
+        if what != "annotations" and training:
+            refusals.refuse_level_na(doubtful)
     if target is None:
         values = np.full(len(rows), np.nan)
     elif training:
-        values, classes = code_target(single["target"], options.positive_class)
+        values, classes = code_target(single["target"], options)
         refusals.check_covariates(coded, values)
         refusals.refuse_phenotypes_among_edges(connectomes, rows, tables)
     else:
-        values = recode_target(single["target"], classes)
+        values = recode_target(single["target"], classes, options)
     if target is not None:
         refusals.check_repeated_ids(ids[rows], codes.get("groups"))
     sites, site_names = as_labels(tables[site[0]][site[1]]) if site else (None, ())
@@ -137,6 +151,7 @@ def build_study(
     for row in np.flatnonzero(~included & (missing_edges > 0)):
         missing_subjects -= np.isnan(connectomes.values[row])
     table, names = _one_table(tables)
+    paired = connectomes.phenotypes
     return Study(
         connectomes=connectomes,
         rows=rows,
@@ -156,6 +171,7 @@ def build_study(
         strata_name=names.get("strata"),
         excluded=excluded,
         notes=(*connectomes.notes, *matching.notes),
+        unnamed=paired.unnamed.iloc[rows].reset_index(drop=True) if paired else pd.DataFrame(),
     )
 
 
@@ -171,6 +187,25 @@ def _take(table: pd.DataFrame, positions: np.ndarray, ids: np.ndarray) -> pd.Dat
     return table.reset_index(drop=True).reindex(positions).set_axis(ids)
 
 
+def _declare_target(
+    target: pd.DataFrame, covariates: pd.DataFrame, options: Options
+) -> tuple[pd.DataFrame, Options]:
+    """`categorical` may name the target too. From here on it names covariates only."""
+    name, declared = target.columns[0], as_tuple(options.categorical or ())
+    if name not in declared or name in covariates:
+        return target, options
+    others = tuple(other for other in declared if other != name)
+    return target.astype("category"), replace(options, categorical=others or None)
+
+
+def _unsettled(table: pd.DataFrame, given: object, connectomes: Connectomes) -> pd.DataFrame:
+    """The columns for whose odd values neither the user nor the file's reader has vouched."""
+    if getattr(given, "attrs", {}).get("codes_checked"):
+        return table[[]]
+    checked = connectomes.phenotypes.checked if connectomes.phenotypes else ()
+    return table[[name for name in table if name not in checked]]
+
+
 def _site(tables: dict[str, pd.DataFrame], options: Options) -> tuple[str, str] | None:
     """The input and the column that `harmonize` names."""
     if options.harmonize == "strata":
@@ -184,19 +219,26 @@ def _site(tables: dict[str, pd.DataFrame], options: Options) -> tuple[str, str] 
 def _reasons_to_exclude(
     connectomes: Connectomes,
     tables: dict[str, pd.DataFrame],
-    positions: dict[str, np.ndarray],
+    matching: Matching,
     site: tuple[str, str] | None,
     options: Options,
+    is_new_cohort: bool,
 ) -> np.ndarray:
     """For each row the first reason to leave it out, or "" to keep it."""
     reasons = np.full(len(connectomes.values), "", object)
     reasons[list(connectomes.left_out)] = list(connectomes.left_out.values())
+    if options.exclude:
+        absent = (subject for subject, _ in connectomes.absent)
+        everyone = [*matching.subjects, *matching.strangers, *absent]
+        unwanted = find_subjects(options.exclude, everyone, "exclude")
+        reasons[[str(subject) in unwanted for subject in matching.subjects]] = "named in exclude"
+    positions = matching.positions
     impute = options.missing_covariates == "impute"
     for what in ("target", "covariates", "groups", "strata"):
         if what not in positions:
             continue
-        if not (what == "covariates" and impute):
-            reasons[(positions[what] < 0) & (reasons == "")] = f"no row in the {what}"
+        if is_new_cohort or not (what == "covariates" and impute):
+            reasons[(positions[what] < 0) & (reasons == "")] = NO_ROW.format(what)
         for name, column in tables[what].items():
             if what == "covariates" and impute and (what, name) != site:
                 continue

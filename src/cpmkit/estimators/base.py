@@ -80,9 +80,10 @@ class BaseCPM(BaseEstimator):
         edges, covariates = columns.split(X)
         groups = None if groups is None else np.asarray(groups)
         data = as_connectomes(edges, options)
+        # scikit-learn's contract lets any numbers be regressed on, however few.
+        if not may_classify or len(np.unique(y)) > 2:
+            options = replace(options, target_type="continuous")
         study = build_study(data, y, covariates, groups, None, None, options, check_codes=False)
-        if not may_classify:
-            study = replace(study, target=y[study.rows].astype(np.float64), classes=None)
         sample = sample_of(study)
         options = options.resolve(
             has_covariates=sample.has_covariates, has_nodes=data.layout.n_nodes is not None

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.data.columns import parse_numbers
+from cpmkit.data.ids import loose_key
 from cpmkit.data.names import clean
 from cpmkit.errors import InputError, suggest
-from cpmkit.io.ids import loose_key
 from cpmkit.io.tables import find_column
 from cpmkit.io.text import is_number
 
@@ -53,7 +53,10 @@ class Condition:
         index_name = [] if table.index.name in (None, *table) else [table.index.name]
         name = find_column(self.column, [*table, *index_name], "the phenotypes")
         is_id = name == table.index.name
-        return (table.index.to_series().astype(object) if is_id else table[name]), is_id
+        column = table.index.to_series().astype(object) if is_id else table[name]
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            column = column.astype(object).infer_objects()
+        return column, is_id
 
     def _among(self, column: pd.Series, is_id: bool) -> np.ndarray:
         cells = column.map(str).to_numpy(object)
@@ -79,10 +82,10 @@ class Condition:
 
     def _numbers(self, column: pd.Series) -> np.ndarray:
         numbers = parse_numbers(column)
-        for row in np.flatnonzero(np.isnan(numbers) & column.notna().to_numpy()):
+        if (words := np.isnan(numbers) & column.notna().to_numpy()).any():
             raise InputError(
                 f"The filter {self.text!r} compares numbers, but {self.column} holds "
-                f"{column.iloc[row]!r}. Use ==, !=, in or not in on text."
+                f"{column.iloc[words.argmax()]!r}. Use ==, !=, in or not in on text."
             )
         return numbers
 

@@ -9,14 +9,17 @@ import pandas as pd
 
 from cpmkit.data.columns import label_text
 from cpmkit.data.connectomes import Connectomes
+from cpmkit.data.ids import loose_key
 from cpmkit.data.names import name_key
+from cpmkit.data.pairing import Side, pair
 from cpmkit.errors import InputError
 from cpmkit.io.filters import Condition, parse_conditions
-from cpmkit.io.ids import id_columns, loose_key, pair_ids
+from cpmkit.io.ids import id_columns
 from cpmkit.io.runs import SESSION
 from cpmkit.io.tables import match_column
 
 SESSION_COLUMNS = ("sessionid", "session", "ses")
+BY_ORDER = "If both are in one order, pass pair_by_order=True (--pair-by-order)."
 SMALL_BYTES = 250_000_000  # a memory-mapped table up to this size may be copied to reorder it
 
 
@@ -25,6 +28,7 @@ def match_subjects(
     phenotypes: pd.DataFrame,
     *,
     where: str | Iterable[str] = (),
+    pair_by_order: bool = False,
     copy: bool = True,
 ) -> tuple[Connectomes, pd.DataFrame]:
     """Line up connectomes and phenotypes by subject.
@@ -37,6 +41,8 @@ def match_subjects(
         With the IDs in a named or text index, or in a column such as `participant_id`.
     where : str or list of str
         Conditions that a subject must meet, such as `"mean_fd < 0.2"` or `"site in NYU,PITT"`.
+    pair_by_order : bool
+        Pair the first connectome with the first row, and so on, whatever their labels.
     copy : bool
         If false, the connectomes' rows may be reordered in place, which saves memory.
 
@@ -48,13 +54,27 @@ def match_subjects(
     table : DataFrame
         One row for each connectome, indexed by its ID, and blank where that is left out.
     """
-    conditions = parse_conditions(where)
+    return line_up(connectomes, phenotypes, parse_conditions(where), pair_by_order, copy)[:2]
+
+
+def line_up(
+    connectomes: Connectomes,
+    phenotypes: pd.DataFrame,
+    conditions: Sequence[Condition],
+    by_order: bool,
+    copy: bool,
+) -> tuple[Connectomes, pd.DataFrame, np.ndarray]:
+    """As `match_subjects`, and each connectome's row in the phenotypes, or −1."""
     phenotypes = _indexed_by_id(phenotypes)
     theirs = None if phenotypes.index.name is None else _labels(phenotypes.index)
-    if connectomes.ids is None:
-        partners, note = _by_row_order(connectomes, phenotypes)
+    if by_order:
+        _refuse_order_against_ids(connectomes, theirs)
+    spelling = None if by_order else _spelling(connectomes, phenotypes, theirs)
+    if spelling is None or theirs is None:
+        partners, note = _by_row_order(connectomes, phenotypes, by_order)
+        connectomes = replace(connectomes, ids=None)
     else:
-        partners, note = _by_id(connectomes, phenotypes, theirs, conditions)
+        partners, note = _by_id(connectomes, phenotypes, theirs, spelling, conditions)
     if not isinstance(connectomes.values, np.memmap) or connectomes.values.nbytes <= SMALL_BYTES:
         order = np.argsort(np.where(partners < 0, len(phenotypes), partners), kind="stable")
         connectomes, partners = _reordered(connectomes, order, copy), partners[order]
@@ -85,8 +105,16 @@ def match_subjects(
     rows = np.arange(len(table))
     rows[list(left_out)] = -1
     table = _rows_of(table, rows).set_axis(table.index.rename(None))
-    matched = replace(connectomes, ids=ids, notes=tuple(notes), absent=tuple(absent))
-    return replace(matched, left_out=dict(sorted(left_out.items()))), table
+    matched = replace(
+        connectomes,
+        ids=ids,
+        id_source="stated",
+        notes=tuple(notes),
+        absent=tuple(absent),
+        left_out=dict(sorted(left_out.items())),
+        phenotypes=None,
+    )
+    return matched, table, partners
 
 
 def _labels(values: Iterable[object]) -> tuple[str, ...]:
@@ -112,40 +140,67 @@ def _rows_of(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     return nullable.reset_index(drop=True).reindex(rows).reset_index(drop=True)
 
 
-def _by_row_order(connectomes: Connectomes, phenotypes: pd.DataFrame) -> tuple[np.ndarray, str]:
+def _spelling(
+    connectomes: Connectomes, phenotypes: pd.DataFrame, theirs: tuple[str, ...] | None
+) -> dict[str, str] | None:
+    """Each connectome's ID in the phenotypes, or None if the connectomes have no IDs."""
+    if connectomes.ids is None:
+        return None
+    name = "the files" if connectomes.id_source == "files" else "the connectomes"
+    own = Side(name, connectomes.ids, connectomes.id_source)
+    if theirs is not None:
+        column = Side(f"the column {phenotypes.index.name!r}", theirs)
+        return pair(own, column, f"Another column of IDs is named with --id. {BY_ORDER}")
+    if own.counts_rows() or own.counts_rows(start=1):
+        return None
+    raise InputError(
+        f"The connectomes have labels such as {own.labels[0]!r}, but no column of the phenotypes "
+        f"is known to hold IDs. Name it with id_column (--id): "
+        f"{', '.join(phenotypes.columns[:12])}. {BY_ORDER}"
+    )
+
+
+def _refuse_order_against_ids(connectomes: Connectomes, theirs: Sequence[str] | None) -> None:
+    ids = connectomes.ids or ()
+    if len(set(ids)) < len(ids):
+        raise InputError(
+            "Some people have several connectomes, which pairing by order would take for "
+            "strangers. Average them (--runs average), or pair by ID."
+        )
+    own, listed = [loose_key(i) for i in ids], [loose_key(i) for i in theirs or ()]
+    are_ids = connectomes.id_source == "stated" or all(i.startswith("sub-") for i in ids)
+    if are_ids and own != listed and set(own) == set(listed):
+        raise InputError(
+            "The connectomes and the phenotypes have the same IDs in another order, so their order "
+            "would pair the wrong people. Drop pair_by_order (--pair-by-order)."
+        )
+
+
+def _by_row_order(
+    connectomes: Connectomes, phenotypes: pd.DataFrame, requested: bool
+) -> tuple[np.ndarray, str]:
     n_rows = len(connectomes.values)
     if n_rows != len(phenotypes):
+        which = "to pair by order" if requested else "without IDs"
         raise InputError(
-            f"There are {n_rows:,} connectomes without IDs, but {len(phenotypes):,} rows of "
+            f"There are {n_rows:,} connectomes {which}, but {len(phenotypes):,} rows of "
             "phenotypes. List the connectomes' IDs in a file (--ids), or give one row for each. "
             "An empty row is skipped, so write n/a in it."
         )
     if phenotypes.index.name is not None and "" in (ids := _labels(phenotypes.index)):
         raise InputError(f"Row {ids.index('') + 1} of the phenotypes has no ID. Fill it in.")
-    note = "The connectomes carry no IDs, so they are paired with the phenotypes by row order."
-    return np.arange(n_rows), note
+    start = "The connectomes" if requested else "The connectomes carry no IDs, so they"
+    return np.arange(n_rows), f"{start} are paired with the phenotypes by row order."
 
 
 def _by_id(
     connectomes: Connectomes,
     phenotypes: pd.DataFrame,
-    theirs: Sequence[str] | None,
+    theirs: Sequence[str],
+    spelling: dict[str, str],
     conditions: Sequence[Condition],
 ) -> tuple[np.ndarray, str]:
     ids = connectomes.ids or ()
-    if theirs is None:
-        raise InputError(
-            f"The connectomes have IDs such as {ids[0]!r}, but no column of the phenotypes is "
-            f"known to hold IDs. Name it with id_column (--id): "
-            f"{', '.join(phenotypes.columns[:12])}."
-        )
-    spelling = pair_ids(ids, filter(None, theirs))
-    if not spelling:
-        raise InputError(
-            f"No ID of the connectomes ({', '.join(ids[:3])}) matches one in the column "
-            f"{phenotypes.index.name!r} ({', '.join(theirs[:3])}). Name the right column with "
-            "id_column (--id), or spell the IDs alike."
-        )
     note = f"{len(spelling):,} subjects were matched by ID"
     note += next((f", such as {a!r} with {b!r}." for a, b in spelling.items() if a != b), ".")
     if connectomes.ids == theirs and SESSION not in connectomes.measures:
@@ -223,6 +278,7 @@ def _reordered(connectomes: Connectomes, order: np.ndarray, copy: bool) -> Conne
         connectomes,
         values=values,
         ids=tuple(connectomes.ids[row] for row in order),
+        files=connectomes.files and tuple(connectomes.files[row] for row in order),
         measures={name: measure[order] for name, measure in connectomes.measures.items()},
         left_out={
             new: connectomes.left_out[old]

@@ -4,18 +4,19 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cpmkit.data.columns import label_text, parse_numbers
+from cpmkit.data.columns import holds_level_na, label_text, parse_numbers
 from cpmkit.data.missing_codes import suspected_code
 from cpmkit.data.names import clean
 from cpmkit.errors import InputError
 from cpmkit.io.ids import ID_NAMES, id_columns
-from cpmkit.io.tables import Table, find_column, read_table
+from cpmkit.io.tables import Table, find_column, match_column, read_table
 from cpmkit.io.text import PathName, is_missing, is_number
 
 QUANTITY = re.compile(r"[^\w\s]?\s?[-+(]?\d[\d.,'’\s]*\D{0,12}")
@@ -32,8 +33,9 @@ def read_phenotypes(
     categorical: Iterable[str] = (),
     missing_values: Iterable[object] | str | float = (),
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read a table of phenotypes from CSV, TSV, xlsx or Parquet.
+    """Read a table of phenotypes from text, a workbook, Parquet, R, Stata, SPSS or MATLAB.
 
     Parameters
     ----------
@@ -51,6 +53,8 @@ def read_phenotypes(
         a column has no code, and is to be taken as written.
     sheet : str, optional
         The sheet of a workbook, if several could be meant.
+    encoding : str, optional
+        Of a text file that is not UTF-8, such as `"cp1252"`.
 
     Returns
     -------
@@ -59,8 +63,28 @@ def read_phenotypes(
     """
     columns, categorical = as_names(columns), as_names(categorical)
     expected = [*columns, *categorical, *([id_column] if id_column else ID_NAMES)]
-    table = read_table(Path(path), expected, sheet)
-    return phenotypes_from(table, id_column, columns, categorical, missing_values)
+    table = without_descriptions(read_table(Path(path), expected, sheet, encoding), id_column)
+    categorical += factors_among(columns, table)
+    frame = phenotypes_from(table, id_column, columns, categorical, missing_values)
+    return frame.astype({name: "category" for name in categorical if name in frame})
+
+
+def factors_among(names: Iterable[str], table: Table) -> list[str]:
+    return [name for name in names if match_column(name, table.factors)]
+
+
+def without_descriptions(table: Table, id_column: str | None) -> Table:
+    """NDA and ABCD describe each column below its name: no number, and a phrase for an ID."""
+    name = _id_column(table, id_column)
+    if name is None or len(table.cells) < 3:
+        return table
+    first, *ids = table.cells[name]
+    is_phrase = " " in first and not any(" " in label for label in ids)
+    row, below = table.cells.iloc[0], table.cells.iloc[1]
+    above_numbers = row[below.map(is_number)]
+    if is_phrase and not all(map(is_missing, above_numbers)) and not any(map(is_number, row)):
+        return replace(table, cells=table.cells.iloc[1:])
+    return table
 
 
 def as_names(names: Iterable[Any] | str | float | None) -> list[str]:
@@ -90,20 +114,24 @@ def phenotypes_from(
             continue
         codes = [] if name == id_column else everywhere + by_column.get(name, [])
         cells = _blank(list(table.cells[name]), codes)
+        as_written = "" in by_column.get(name, [])
+        if name in used and name != id_column and "na" not in map(str.lower, codes):
+            cells = _with_level_na(table, name, cells, as_written)
         if name in labels or name == id_column:
             column = _labels(cells)
         elif name in used:
             column = _measurements(table, name, cells)
         else:
             column = _best_effort(table, name, cells)
-        if name in used and name != id_column and "" not in by_column.get(name, []):
+        if name in used and name != id_column and not as_written:
             _refuse_codes(table, name, column, are_labels=name in labels)
             refuse_two_spellings(table, name, cells, f" If they differ, pass {_as_written(name)}.")
         typed[used.get(name, name)] = column
     frame = pd.DataFrame(typed, index=range(len(table.cells)))
     if id_column is not None:
         ids = [label_text(cell) for cell in _blank(list(table.cells[id_column]), [])]
-        for row in (row for row, label in enumerate(ids) if label.lower() in SUMMARY_ROWS):
+        if summaries := [row for row, label in enumerate(ids) if label.lower() in SUMMARY_ROWS]:
+            row = summaries[0]
             raise InputError(
                 f"{table.place(id_column, row)} holds {ids[row]!r}, which is no subject. Delete "
                 "that row."
@@ -122,6 +150,28 @@ def refuse_two_spellings(table: Table, name: str, cells: Sequence[str], escape: 
                 f"{table.place(name, row)} holds {cell!r}, and another line holds {seen[key]!r}. "
                 f"Spell each category in one way.{escape}"
             )
+
+
+def _with_level_na(table: Table, name: str, cells: list[str], as_written: bool) -> list[str]:
+    """Among words, NA is missing only where the file shows that it writes missing values so."""
+    written = zip(table.cells[name], cells, strict=True)
+    kept = [own if own.lower() == "na" else cell for own, cell in written]
+    if kept == cells or not holds_level_na(pd.Series(kept)) or any(map(is_number, cells)):
+        return cells
+    if as_written:
+        return kept
+    is_only_mark = not any(is_missing(c) and c.lower() != "na" for c in table.cells[name])
+    if is_only_mark and any(
+        "NA" in (own := set(column)) and any(map(is_number, own))
+        for _, column in table.cells.items()
+    ):
+        return cells
+    row = [cell.lower() for cell in kept].index("na")
+    raise InputError(
+        f"{table.place(name, row)} holds {kept[row]!r}, which may be a category or a missing value."
+        " If it is missing, pass --missing-values NA (missing_values in Python). If it is real, "
+        f"pass {_as_written(name)}."
+    )
 
 
 def _as_written(name: str) -> str:

@@ -2,23 +2,26 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from cpmkit.data.columns import as_labels
 from cpmkit.data.connectomes import Connectomes, as_connectomes
 from cpmkit.data.names import is_named_like_sex, is_named_like_site, name_key, names_relatives
+from cpmkit.data.paired_table import PairedTable
 from cpmkit.errors import InputError
 from cpmkit.io.checksums import checksum
 from cpmkit.io.connectomes import read_connectomes
 from cpmkit.io.files import Source
 from cpmkit.io.filters import parse_conditions
 from cpmkit.io.ids import ID_NAMES
-from cpmkit.io.matching import SESSION_COLUMNS, match_subjects
-from cpmkit.io.phenotypes import as_names, phenotypes_from
+from cpmkit.io.matching import SESSION_COLUMNS, line_up
+from cpmkit.io.phenotypes import as_names, factors_among, phenotypes_from, without_descriptions
 from cpmkit.io.runs import MEAN_FD, SESSION
-from cpmkit.io.tables import find_column, match_column, read_table
+from cpmkit.io.tables import Table, find_column, match_column, read_table
 from cpmkit.io.text import PathName
 from cpmkit.options import Options, as_tuple
 
@@ -35,7 +38,9 @@ def read_study(
     id_column: str | None = None,
     missing_values: Iterable[object] | str | float = (),
     sheet: str | None = None,
+    encoding: str | None = None,
     where: str | Iterable[str] = (),
+    pair_by_order: bool = False,
     options: Options | None = None,
     **reading: Any,
 ) -> dict[str, Any]:
@@ -51,10 +56,10 @@ def read_study(
         Columns of the phenotypes. Without `groups`, one person's runs form a group.
     covariates, annotations : list of str
         More columns. `mean_fd` and `session` may also come from the connectomes' files.
-        Columns named like sex, site, family or person join the annotations unasked.
-    id_column, missing_values, sheet
+        Columns named like sex, site, family or person are kept as codes, for the checks alone.
+    id_column, missing_values, sheet, encoding
         As in `read_phenotypes`.
-    where : str or list of str
+    where, pair_by_order
         As in `match_subjects`.
     options : Options, optional
         `categorical` applies, and the options of `read_connectomes`.
@@ -68,7 +73,8 @@ def read_study(
     """
     options = options or Options()
     covariates, annotations, where = as_names(covariates), as_names(annotations), as_names(where)
-    filtered = [condition.column for condition in parse_conditions(where)]
+    conditions = parse_conditions(where)
+    filtered = [condition.column for condition in conditions]
     measured = [*as_names(target), *covariates, *filtered]
     declared = [
         covariates[name] if isinstance(name, int) and name < len(covariates) else str(name)
@@ -79,17 +85,22 @@ def read_study(
     if target is not None and name_key(target) in map(name_key, covariates):
         raise InputError(f"{target!r} is both the target and a covariate. Drop the covariate.")
 
+    reading |= {"options": options, "id_column": id_column, "encoding": encoding}
+    categories = [name for name in as_names(target) if name in declared]
     if phenotypes is None:
         if measured or labels or annotations:
             name = [*measured, *labels, *annotations][0]
             raise InputError(f"{name!r} is a column of the phenotypes. Pass them (--phenotypes).")
-        found = _connectomes(connectomes, options=options, id_column=id_column, **reading)
+        found = _connectomes(connectomes, **reading)
         table, id_name, has_runs = pd.DataFrame(index=found.ids), None, _repeats(found)
+        places = ("",) * len(found.values)
     else:
         # The phenotypes come first, so that a misspelt column stops the run before a long read.
         path = Path(phenotypes).expanduser()
         expected = [*measured, *labels, *annotations, *([id_column] if id_column else ID_NAMES)]
-        cells = read_table(path, expected, sheet)
+        cells = without_descriptions(read_table(path, expected, sheet, encoding), id_column)
+        factors = factors_among([*as_names(target), *covariates], cells)
+        categories, labels = categories + factors, labels + factors
         measured_here, labels_here, annotated_here = (
             [name for name in names if not _may_come_with_files(name, cells.cells.columns)]
             for names in (measured, labels, annotations)
@@ -105,19 +116,22 @@ def read_study(
             cells, id_column, measured_here, labels_here, missing_values, is_wanted
         )
         reading["skip"] = [path, *reading.get("skip", ())]
-        found = _connectomes(connectomes, options=options, id_column=id_column, **reading)
+        is_one_file = _is_same_file(connectomes, path)
+        if is_one_file:
+            reading["sheet"] = sheet
+        found = _connectomes(connectomes, phenotype_columns=_column_names(cells), **reading)
         found = replace(found, checksums=found.checksums | checksum([path]))
         id_name, has_runs = table.index.name, _repeats(found)
-        found, table = match_subjects(
-            found, table, where=where, copy=isinstance(connectomes, Connectomes)
-        )
+        by_order = pair_by_order or (is_one_file and not has_runs and _has_no_ids(found, id_name))
+        copy = isinstance(connectomes, Connectomes)
+        found, table, partners = line_up(found, table, conditions, by_order, copy)
+        places = tuple(cells.where(row) if row >= 0 else "" for row in partners)
         if id_name is not None and id_name not in table:
             table[id_name] = found.ids
 
     def column(name: str) -> pd.Series:
         values = table[find_column(name, table.columns, "the phenotypes")].rename(name)
-        values.attrs["codes_checked"] = True
-        return values
+        return values.astype("category") if name in categories else values
 
     def columns(names: Sequence[str]) -> pd.DataFrame | None:
         return pd.concat(map(column, names), axis=1) if names else None
@@ -125,6 +139,8 @@ def read_study(
     named = [*as_names(target), *as_names(id_name), *covariates, *labels, *annotations]
     taken = set(map(name_key, named))
     usual = [name for name in table if _is_usual_annotation(name) and name_key(name) not in taken]
+    unnamed = pd.DataFrame({name: _codes(table[name]) for name in usual}, range(len(places)))
+    found = replace(found, phenotypes=PairedTable(places, frozenset(named), unnamed))
     people = None
     if _repeats(found) and reading.get("runs") == "average":
         raise InputError(
@@ -139,8 +155,29 @@ def read_study(
         "covariates": columns(covariates),
         "groups": people if groups is None else column(groups),
         "strata": None if strata is None else column(strata),
-        "annotations": columns([*annotations, *usual]),
+        "annotations": columns(annotations),
     }
+
+
+def _codes(column: pd.Series) -> pd.Series:
+    """Who shares a value, and nothing else about it."""
+    codes = pd.Series(as_labels(column)[0], dtype="Int64")
+    return codes.mask(codes < 0)
+
+
+def _is_same_file(source: object, path: Path) -> bool:
+    if not isinstance(source, str | PathLike):
+        return False
+    return Path(source).expanduser().resolve() == path.resolve()
+
+
+def _column_names(table: Table) -> list[str]:
+    """Without the numbers that stand in for a header, which edges may go by too."""
+    return [name for name in table.cells.columns if not name.isdecimal()]
+
+
+def _has_no_ids(connectomes: Connectomes, id_name: object) -> bool:
+    return id_name is None or connectomes.id_source != "stated"
 
 
 def _repeats(connectomes: Connectomes) -> bool:
@@ -148,7 +185,7 @@ def _repeats(connectomes: Connectomes) -> bool:
 
 
 def _is_usual_annotation(name: str) -> bool:
-    """Relatives are for the leakage check, and sex and site are to break the errors down by."""
+    """Columns that the audit looks at, although the user did not name them."""
     return names_relatives(name) or is_named_like_site(name) or is_named_like_sex(name)
 
 

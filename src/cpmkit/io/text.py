@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cpmkit.data.columns import MISSING
 from cpmkit.data.memory import check_memory
 from cpmkit.errors import InputError
 
 PathName = str | PathLike[str]
 
-MISSING = ("", ".", "n/a", "na", "nan", "-nan", "null", "<na>", "#n/a")
 NUMBER = r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?"
 # 1,234 is a thousand and more in one country, and one and a bit in the next.
 AMBIGUOUS = r"[-+]?[1-9]\d{0,2},\d{3}"
