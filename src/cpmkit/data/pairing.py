@@ -65,7 +65,7 @@ def pair(own: Side, theirs: Side, remedy: str) -> dict[str, str] | None:
                 "they are IDs, name their column participant_id, or in pandas use "
                 f".set_index('participant_id') or .rename_axis('participant_id'). {remedy}"
             )
-    if own.source == "files" and _may_be_positions(left, right, spelling):
+    if (own.source == "files" or _is_bids(left)) and _may_be_positions(left, right, spelling):
         raise InputError(
             f"The numbers in the names of {own} may merely count them, for they are not the same "
             f"as those of {theirs}. List each file's ID in a text file, and pass it as ids (--ids)."
@@ -90,13 +90,14 @@ def _may_be_positions(files: set[str], listed: set[str], spelling: Mapping[str, 
         return False
     if all(map(CONN_POSITION.search, files)):
         return True
-    is_bids = all(name.startswith("sub-") for name in files)
     paired = len(spelling) / min(len(files), len(listed))
     own = _share_of_a_count(files, spelling)
     theirs = _share_of_a_count(listed, {partner: name for name, partner in spelling.items()})
-    if own == 1:
-        return paired < 1 or not is_bids
-    return max(own, theirs) >= NEARLY_ALL > paired
+    return (own == 1 and not _is_bids(files)) or max(own, theirs) >= NEARLY_ALL > paired
+
+
+def _is_bids(labels: Collection[str]) -> bool:
+    return all(label.startswith("sub-") for label in labels)
 
 
 def _quotes(name: str, partner: str) -> bool:
