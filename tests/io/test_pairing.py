@@ -206,6 +206,8 @@ def random_study(rng, folder):
     layout = rng.choice(["files", "positions", "wide", "row names", "npz", "array", "pandas"])
     is_ordered = layout in ("positions", "array")  # these are right only in the table's order
     scanned, listed = (rng.permutation(N)[: N - rng.choice([0, 0, 1, 4])] for _ in range(2))
+    if rng.random() < 0.5:
+        scanned = np.sort(scanned)
     if is_ordered:
         scanned = listed = np.sort(listed)
     score = np.where(rng.random(N) < rng.choice([0, 0.1]), np.nan, SCORE)

@@ -27,6 +27,7 @@ def save_xls(path):
 
 def save_r(path, frame=PEOPLE):
     rdata = pytest.importorskip("rdata")
+    frame = frame.astype({"id": object, "site": object})
     if path.suffix == ".rds":
         rdata.write_rds(path, frame)
     else:
@@ -59,7 +60,7 @@ def test_every_format_gives_the_clean_result(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "library"), [("p.sav", "pyreadstat"), ("p.rds", "rdata"), ("p.xls", "xlrd")]
+    ("name", "library"), [("p.sav", "pyreadstat"), ("p.rds", "rdata"), ("p.xls", "python_calamine")]
 )
 def test_an_absent_library_says_how_to_install_it(tmp_path, monkeypatch, name, library):
     WRITERS[name](tmp_path / name)
@@ -69,7 +70,9 @@ def test_an_absent_library_says_how_to_install_it(tmp_path, monkeypatch, name, l
 
 
 def test_a_factor_of_numbers_stays_a_category(tmp_path):
-    save_r(path := tmp_path / "p.rds", PEOPLE.assign(arm=pd.Categorical(["1", "2", "3"])))
+    save_r(
+        path := tmp_path / "p.rds", PEOPLE.assign(arm=pd.Categorical(pd.Index([*"123"], object)))
+    )
     assert read_phenotypes(path, columns=["arm"])["arm"].dtype == "category"
 
 

@@ -112,7 +112,7 @@ def match_column(name: str, columns: Iterable[str]) -> str | None:
 def find_column(name: str, columns: Iterable[str], source: str) -> str:
     columns = list(columns)
     found = match_column(name, columns)
-    if found is None and all(map(is_number, columns)) and not name.isdecimal():
+    if found is None and all(map(is_number, " ".join(columns).split())) and not name.isdecimal():
         raise InputError(
             f"There is no column {name!r} in {source}, which has no header. Give its columns by "
             "number, from 1, as in --target 2."
@@ -202,8 +202,11 @@ def _swallows_rows(cell: str, separator: str, width: int) -> bool:
 
 
 def workbook_rows(path: Path, keys: set[str], sheet: str | None) -> dict[int, list[str]]:
+    engine = "calamine" if path.suffix.lower() in (".xls", ".ods") else "openpyxl"
     with reading(path, f"an {path.suffix.lower()} workbook"):
-        frames = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
+        frames = pd.read_excel(
+            path, sheet_name=None, header=None, dtype=object, na_filter=False, engine=engine
+        )
     sheets = {
         name: dict(enumerate(frame.map(_cell_text).to_numpy().tolist(), 1))
         for name, frame in frames.items()
