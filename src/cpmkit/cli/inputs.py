@@ -23,7 +23,8 @@ def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any],
     fold_column = settings.get("fold_column")
     if fold_column and options.get("cv", Options.cv) != Options.cv:
         raise InputError("--fold-column and --cv both say how to split. Give only one of them.")
-    atlas = io.load_atlas(settings["atlas"]) if settings.get("atlas") else None
+    encoding = settings.get("encoding")
+    atlas = io.load_atlas(settings["atlas"], encoding=encoding) if settings.get("atlas") else None
     annotations = settings.get("errors_by", [])
     sources = settings["connectomes"]
     data = io.read_study(
@@ -47,7 +48,7 @@ def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any],
         runs=settings.get("runs"),
         ids=settings.get("ids"),
         progress=progress,
-        encoding=settings.get("encoding"),
+        encoding=encoding,
         edge_columns=settings.get("edge_columns"),
         time_axis=settings.get("time_axis"),
         pair_by_order=settings.get("pair_by_order", False),

@@ -15,6 +15,7 @@ CODES = np.array([-1, -7, -8, -9, *_MAGNITUDES, *(-size for size in _MAGNITUDES)
 ENOUGH_OTHERS = 10
 MANY_TIMES = 3
 PLAUSIBLE = 0.05
+LONGEST_LEAP = 3  # times the next value; small samples of a bounded scale can mimic a long tail
 
 
 def suspected_code(values: np.ndarray, *, are_labels: bool = False) -> float | None:
@@ -53,6 +54,6 @@ def _chance_in_tail(value: float, rest: np.ndarray) -> float:
     the next largest values (Hill's estimator).
     """
     top = np.sort(rest)[-ENOUGH_OTHERS - 1 :]
-    if rest.min() < 0 or top[0] < 1 or top[0] == top[-1] or value <= top[-1]:
+    if rest.min() < 0 or not 1 <= top[0] < top[-1] or not 1 < value / top[-1] <= LONGEST_LEAP:
         return 0.0
     return float((top[-1] / value) ** (1 / np.log(top[1:] / top[0]).mean()))
