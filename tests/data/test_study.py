@@ -157,7 +157,7 @@ def test_any_byte_order_is_read():
 
 
 def test_a_table_that_still_holds_the_target_is_refused():
-    table = pd.DataFrame(EDGES).assign(iq=SCORE)
+    table = pd.DataFrame(EDGES).assign(iq=SCORE + AGE)
     with pytest.raises(InputError, match="'iq' is among the edges"):
         study(table, table["iq"])
     assert len(study(table.assign(iq=AGE), table["iq"]).rows) == N  # only the name is the same

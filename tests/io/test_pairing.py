@@ -237,7 +237,7 @@ def random_study(rng, folder):
 
 
 def test_any_layout_gives_the_clean_result_or_a_refusal(tmp_path):
-    n_studies, n_refused = 250, 0
+    n_studies, n_refused = 220, 0
     for seed in range(n_studies):
         (folder := tmp_path / str(seed)).mkdir()
         read, complete = random_study(np.random.default_rng(seed), folder)

@@ -108,7 +108,7 @@ def test_people_sex_and_site_are_kept_for_the_checks_unless_they_have_another_ro
 
 def test_the_target_cannot_be_an_edge(tmp_path):
     wide_table(STUDY).assign(score=STUDY.score).to_csv(path := tmp_path / "all.csv", index=False)
-    with pytest.raises(InputError, match="'score' is among the edges"):
+    with pytest.raises(InputError, match="--edge-columns"):
         cpmkit.analyze(**read_study(path, path, "score"))
 
 

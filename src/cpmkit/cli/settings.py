@@ -47,7 +47,9 @@ INPUTS = {
         "repeated", "KEY=VALUE", "keep files with this BIDS entity: --filter task=rest"
     ),
     "runs": Input("text", "average|keep", "what to do with several connectomes of one person"),
-    "ids": Input("path", "FILE", "the connectomes' subject IDs, one a line, in their order"),
+    "ids": Input(
+        "path", "FILE", "the connectomes' IDs in their order, or 'file name,ID', one a line"
+    ),
     "pair_by_order": Input("switch", "", "pair connectomes and table rows by order, not by ID"),
     "out": Input("path", "DIR", "the folder to write"),
     "scheduler": Input("text", "ADDRESS", "run the permutations on this Dask scheduler"),

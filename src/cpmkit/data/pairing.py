@@ -47,7 +47,8 @@ def pair(own: Side, theirs: Side, remedy: str) -> dict[str, str] | None:
         return None
     # Row numbers on both sides: the tables come from one, and pandas' own rule holds.
     one_origin = own.source == theirs.source == "rows" and "0" in left
-    if own.counts_rows() and not (one_origin and right < left):
+    ids_start_at_zero = theirs.source == "stated" and loose_key("0") in map(loose_key, right)
+    if own.counts_rows() and not (ids_start_at_zero or (one_origin and right < left)):
         return None
 
     spelling = pair_ids(own.labels, filter(None, theirs.labels))
