@@ -186,3 +186,10 @@ class TestOrder:
         for table, diagonal in ((kept, True), (dropped, False)):
             found = as_connectomes(table, Options(edge_order="nilearn", diagonal=diagonal))
             np.testing.assert_array_equal(found.values, dropped)
+
+    @pytest.mark.parametrize("order", ["upper", "lower"])
+    def test_counts_that_fall_with_distance_have_no_diagonal(self, order):
+        pairs = np.triu_indices(20, 1) if order == "upper" else np.tril_indices(20, -1)
+        means = 5000 * 0.4 ** np.abs(np.subtract(*pairs))
+        counts = np.random.default_rng(0).poisson(means, (30, len(means)))
+        assert as_connectomes(counts, Options(edge_order=order)).layout.n_nodes == 20

@@ -74,7 +74,8 @@ def refuse_undeclared_diagonal(values: np.ndarray, layout: Layout) -> None:
         return
     raise InputError(
         f"The columns where a {side}-node matrix has its diagonal {sign}, so the table seems to "
-        "include the diagonal. Declare that with diagonal=True (--diagonal)."
+        "include the diagonal. Declare that with diagonal=True (--diagonal). If it does not, pass "
+        "the connectomes as matrices."
     )
 
 
@@ -119,12 +120,16 @@ def _is_positive_definite(lower_triangle: np.ndarray) -> bool:
 
 
 def _are_covariances(sample: np.ndarray, side: int, order: str | None) -> bool:
+    """Weights that fall with distance could pass for covariances, but they have just one sign."""
     rows, columns = np.tril_indices(side) if order == "lower" else np.triu_indices(side)[::-1]
+    # nilearn divides the diagonal by √2.
+    scale = np.where(rows == columns, np.sqrt(2) if order == "lower" else 1, 1)
     matrix = np.zeros((side, side))
-    matrix[rows, columns] = sample.mean(axis=0)
-    if order == "lower":  # nilearn divides the diagonal by √2
-        matrix[np.diag_indices(side)] *= np.sqrt(2)
-    return _is_positive_definite(matrix)
+    for edges in sample[:MIN_ROWS]:
+        matrix[rows, columns] = edges * scale
+        if not _is_positive_definite(matrix):
+            return False
+    return len(sample) >= MIN_ROWS and bool((sample < 0).any())
 
 
 def _are_tangent_vectors(values: np.ndarray, sample: np.ndarray, on_diagonal: np.ndarray) -> bool:
