@@ -33,6 +33,7 @@ FORMS = {
     "title": lambda text: "Connectivity of subject 7\n\n" + text,
     "padded title": lambda text: "Connectivity,,,\n,,,\n" + text,
     "comments": lambda text: "# made by a script\n" + text + "# the end\n",
+    "padded with NUL": lambda text: text.replace("\nB,", "\nB\0,"),
     "real minus signs": lambda text: text.replace("-", "−"),
 }
 
@@ -130,6 +131,12 @@ def test_messages_name_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message) as error:
         read(tmp_path, text)
     assert "sub-1.csv" in str(error.value)
+
+
+def test_a_matrix_whose_row_labels_are_blank_is_no_wide_table(tmp_path):
+    (tmp_path / "c.csv").write_text("\n,".join(["Node,A,B,C,D", *LINES]))
+    with pytest.raises(InputError, match="no row is called 'A'"):
+        read_connectomes(tmp_path / "c.csv")
 
 
 def test_a_labelled_matrix_with_a_row_too_many_is_no_wide_table(tmp_path):

@@ -94,6 +94,10 @@ class TestColumns:
         assert_edges(found := read_connectomes(path))
         assert list(found.ids) == list(frame["id"])
 
+    def test_a_row_of_totals_is_no_subject(self, tmp_path):
+        with pytest.raises(InputError, match=r"'Total' .* no subject"):
+            read(tmp_path, EDGES.assign(id=[*STUDY.ids[1:], "Total"]))
+
     def test_a_row_of_descriptions(self, tmp_path):
         frame = EDGES.assign(id=STUDY.ids).astype(object)
         described = pd.DataFrame([{name: f"Edge {name}, as Fisher z" for name in frame}])

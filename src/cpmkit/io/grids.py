@@ -79,6 +79,7 @@ def read_grid(
 
     leading = _column(table, 0)
     under_corner = header and (not header[0] or sorted(header[1:]) == sorted(leading))
+    under_corner = under_corner or (header and not any(leading) and len(leading) == width - 1)
     has_labels = bool(under_corner or _are_labels(leading, body.fractional))
     if header and len(header) == width - 1 and (has_labels or _count_rows(leading)):
         header, has_labels = ["", *header], True  # R leaves out the corner
@@ -193,7 +194,8 @@ def _column(table: pa.Array, position: int) -> list[str]:
 
 def _cleaned(cells: pa.Array) -> list[str]:
     texts = pc.utf8_trim_whitespace(cells).to_numpy(zero_copy_only=False).tolist()
-    return texts if "".join(texts).isascii() else [clean(text) for text in texts]
+    joined = "".join(texts)
+    return texts if joined.isascii() and joined.isprintable() else [clean(text) for text in texts]
 
 
 def _common_width(table: pa.Array, numbers: list[int], path: Path) -> int:
