@@ -67,7 +67,7 @@ def without_outliers(grid: Grid, file: File) -> Grid:
     beside = file.path.parent.glob(f"sub-{file.entities.get('sub')}_*outliers.tsv")
     for path in beside:
         if _scan_of(path) == scan:
-            flagged = read_grid(path).values.any(axis=1)
+            flagged = read_grid(path).values[:, 0] > 0
             if len(grid.values) == len(flagged):
                 return replace(
                     grid,
