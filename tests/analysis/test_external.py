@@ -166,6 +166,16 @@ def test_second_scans_under_the_training_ids_are_no_new_subjects(audit):
         assert ("--new-cohort" in result.summary()) != is_new
 
 
+def test_exported_masks_need_a_statement_where_their_signatures_do_not_fit(tmp_path):
+    _, old, _ = study()
+    own = old.connectomes + np.random.default_rng(0).normal(size=(150, 20, 1)) * np.eye(20)
+    write_viewer_files(cpmkit.analyze(own, old.target, diagonal=True, **QUICK), tmp_path)
+    masks = cpmkit.io.read_masks(*sorted(tmp_path.glob("*.csv"), reverse=True))
+    result = cpmkit.apply(masks, old.connectomes, old.target, n_permutations=39)
+    assert masks.origin is not None
+    assert "--new-cohort" in result.audit["finding"]["withheld"]
+
+
 def test_the_users_word_outweighs_an_id_but_not_a_scan():
     _, old, new = study()
     first, second = (pd.DataFrame(c.edges).rename("sub-{}".format) for c in (old, new))

@@ -29,7 +29,8 @@ def execute(given: Settings) -> None:
     overwrite = given.pop("overwrite", False)
     if name not in DESIGNS:
         raise InputError(f"There is no design {name!r}. {suggest(name, DESIGNS)}")
-    for parameter in given.keys() - signature(DESIGNS[name]).parameters.keys():
+    unknown = given.keys() - signature(DESIGNS[name]).parameters.keys()
+    if parameter := min(unknown, default=None):
         raise InputError(f"The {name} design takes no {flag(parameter)}. Drop it.")
     with staged(folder, overwrite=overwrite, kind="simulation") as staging:
         data = DESIGNS[name](**given)

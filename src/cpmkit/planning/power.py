@@ -88,7 +88,7 @@ def _check_plan(
     check_whole(1, n_datasets=n_datasets)
     check_within(1e-6, 1, alpha=alpha)
     known = signature(cohort).parameters.keys() - {"n_subjects", "random_state"}
-    for name in design.keys() - known:
+    if name := min(design.keys() - known, default=None):
         raise InputError(f"design cannot set {name!r}. {suggest(name, sorted(known))}")
     if alpha < 1 / (1 + options.n_permutations):
         raise InputError(

@@ -45,9 +45,9 @@ def edge_table(findings: Findings) -> Table:
     if total > MAX_ROWS:
         which = "strongest" if "r" in numbers else "first"
         note.append(f"The {MAX_ROWS} {which} of {total:,} are shown, and edges.tsv has all.")
-    title = "Edges in the final model" + " or passing the family-wise test" * bool(
-        (edges["selected"] == 0).any()
-    )
+    title = "Edges in the final model"
+    if (edges["selected"] == 0).any():
+        title += " or passing the family-wise test"
     rows = list(zip(*text.values(), *numbers.values(), strict=True))
     return Table(title, [*text, *numbers], rows, len(text), " ".join(note))
 

@@ -140,7 +140,8 @@ def _evidence(findings: Findings) -> Iterator[Exhibit]:
             if lookup.is_classification(findings)
             else f"If that carries over to unseen subjects, the line {direction}s."
         )
-        reading += " Folds select different edges, which adds scatter." * (not external)
+        if not external:
+            reading += " Folds select different edges, which adds scatter."
         plot = partial(plots.plot_strengths, network=sign)
         yield Exhibit(f"strength_{sign}", "strengths", plot, f"{capital(sign)} network", reading)
 
@@ -180,17 +181,18 @@ def _anatomy(findings: Findings) -> Iterator[Exhibit]:
     # Files are numbered, because a connectome's name need not be a legal file name.
     each = [(name, f"_{i}", f": {name}") for i, name in enumerate(names, 1)] if several else []
     each = each or [(None, "", "")]
-    together = " The connectomes are counted together." * several
+    together = " The connectomes are counted together." if several else ""
     by_hemisphere = regions(findings, "network") is None
+    front = " The front is at the top, and some of the busiest nodes are named."
     r = lookup.edge_statistic(findings)
+    below = f"Below the diagonal is each edge’s {r} with the target. "
     directed = bool((findings.edges["node_a"] > findings.edges["node_b"]).any())
     for connectome, suffix, label in each:
         reading = (
             f"Colour is each edge’s {r} with the target, from the row’s node to the "
             "column’s. Black dots are the edges of the final model."
             if directed
-            else f"Below the diagonal is each edge’s {r} with the target. "
-            * bool(findings.edges["r"].notna().any())
+            else (below if findings.edges["r"].notna().any() else "")
             + "Above the diagonal are the edges of the final model: orange positive, blue negative."
         )
         plot = partial(plots.plot_matrix, connectome=connectome)
@@ -217,9 +219,7 @@ def _anatomy(findings: Findings) -> Iterator[Exhibit]:
             plots.plot_chord,
             "edges between nodes",
             "Nodes lie on the circle, and each curve is a selected edge. A bundle means that "
-            "many edges join the same parts of the brain."
-            + " The front is at the top, and some of the busiest nodes are named."
-            * by_hemisphere,
+            "many edges join the same parts of the brain." + (front if by_hemisphere else ""),
         ),
         (
             "brain",

@@ -140,8 +140,8 @@ def selected_edges(findings: Findings, sign: str) -> pd.DataFrame:
 def edge_statistic(findings: Findings) -> str:
     """What the column `r` of the edges is."""
     options = findings.run["options"]
-    adjusted = "semipartial " * (options.get("selection_input") == "residualized")
-    return adjusted + "rank " * (options.get("statistic") == "spearman") + "correlation"
+    name = "rank correlation" if options.get("statistic") == "spearman" else "correlation"
+    return f"semipartial {name}" if options.get("selection_input") == "residualized" else name
 
 
 def diagnostic(findings: Findings, name: str) -> pd.DataFrame:
@@ -188,7 +188,7 @@ def ridge_scope(findings: Findings) -> str:
 def unconditioned_models(findings: Findings) -> str:
     """What is tested without regard to the covariates, where the rest has the conditional null."""
     if is_partial(findings):
-        return "unadjusted CPM"
+        return "CPM by itself"
     return (
         "the covariates alone and unadjusted CPM"
         if "raw" in models(findings)

@@ -58,7 +58,7 @@ def _data(findings: Findings) -> str:
         text += (
             f" in {count(len(run['connectomes']), 'connectome')} ({listing(run['connectomes'])})"
         )
-    return text + " after Fisher’s z transform" * bool(run["options"].get("fisher_z"))
+    return f"{text} after Fisher’s z transform" if run["options"].get("fisher_z") else text
 
 
 def _aim(findings: Findings) -> Iterator[str]:
@@ -94,7 +94,8 @@ def _subjects(findings: Findings) -> Iterator[str]:
     if reasons:
         shown = [f"{reason}: {len(subjects):,}" for reason, subjects in reasons.items()]
         text += f", after {len(findings.excluded):,} had been left out"
-        text += f" ({'; '.join(shown)})" * (len(shown) <= _MOST_REASONS)
+        if len(shown) <= _MOST_REASONS:
+            text += f" ({'; '.join(shown)})"
     yield f"{text}."
     yield finding.positive_class(findings).replace(" is ", " was ", 1)
     if findings.subjects["missing_edges"].any():
@@ -111,7 +112,9 @@ def _subjects(findings: Findings) -> Iterator[str]:
 def _covariate(covariate: dict[str, Any]) -> str:
     if covariate["coding"] == "categorical":
         return f"{covariate['name']} ({count(len(covariate['levels']), 'category', 'categories')})"
-    return f"{covariate['name']}" + " (natural cubic spline)" * (covariate["coding"] == "spline")
+    if covariate["coding"] == "spline":
+        return f"{covariate['name']} (natural cubic spline)"
+    return str(covariate["name"])
 
 
 def _candidates(value: Any) -> list[Any]:
@@ -159,8 +162,9 @@ def _screen(findings: Findings) -> Iterator[str]:
 
 def _model(findings: Findings) -> Iterator[str]:
     options = findings.run["options"]
-    steps = ["z-scored"] * options["standardize"]
-    steps += ["residualized on the covariates"] * (options["model_input"] == "residualized")
+    steps = ["z-scored"] if options["standardize"] else []
+    if options["model_input"] == "residualized":
+        steps.append("residualized on the covariates")
     if options["model"] == "ridge":
         yield f"The selected edges were {listing([*steps, 'weighted by ridge regression'])}."
     else:
@@ -217,7 +221,8 @@ def _scoring(findings: Findings) -> Iterator[str]:
         score = f"the full model’s difference from the covariates alone in {score}"
     if not external:
         score += ", computed on the held-out predictions"
-        score += " of each repeat and averaged over repeats" * (lookup.n_repeats(findings) > 1)
+        if lookup.n_repeats(findings) > 1:
+            score += " of each repeat and averaged over repeats"
     yield f"The main outcome was {score}."
     if headline["metric"] == "partial_r" and not lookup.is_partial(findings):
         metric = gain_key(findings).metric
@@ -232,7 +237,7 @@ def _scoring(findings: Findings) -> Iterator[str]:
 def _test(findings: Findings) -> Iterator[str]:
     run, n = findings.run, lookup.n_permutations(findings)
     if not n:
-        yield "No permutation test was run." * (run["headline"] is not None)
+        yield "No permutation test was run." if run["headline"] else ""
         return
     conditional = run["test"]["null"] == "conditional"
     if not conditional:

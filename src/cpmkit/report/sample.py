@@ -43,18 +43,15 @@ def census(findings: Findings) -> str:
 
 def covariates(findings: Findings) -> Table:
     imputed = findings.run["options"].get("missing_covariates") == "impute"
-    rows = [
-        [str(covariate["name"]), coding(covariate), *[f"{covariate['n_missing']:,}"] * imputed]
-        for covariate in findings.run["covariates"]
-    ]
-    note = (
-        "Missing values took the training mean."
-        if imputed
-        else "Anyone who lacks a covariate is left out and listed."
-    )
-    return Table(
-        "Covariates", ["Name", "Coded as", *["Missing"] * imputed], rows, n_text=2, note=note
-    )
+    given = findings.run["covariates"]
+    columns = ["Name", "Coded as"]
+    rows = [[str(covariate["name"]), coding(covariate)] for covariate in given]
+    note = "Anyone who lacks a covariate is left out and listed."
+    if imputed:
+        columns.append("Missing")
+        rows = [[*row, f"{own['n_missing']:,}"] for row, own in zip(rows, given, strict=True)]
+        note = "Missing values took the training mean."
+    return Table("Covariates", columns, rows, n_text=2, note=note)
 
 
 def excluded(findings: Findings) -> Table:

@@ -46,7 +46,9 @@ class Table:
 
 def cut_note(total: int, file: str) -> str:
     """What to say of a table that shows its first rows only."""
-    return f" The first {MAX_ROWS} of {total:,} are shown; {file} has all." * (total > MAX_ROWS)
+    return (
+        f" The first {MAX_ROWS} of {total:,} are shown; {file} has all." if total > MAX_ROWS else ""
+    )
 
 
 def _counts_from_chance(findings: Findings) -> bool:
@@ -151,7 +153,7 @@ def differences(findings: Findings) -> Table:
     rows = [
         [
             lookup.model_name(findings, row["model"])
-            + f", {row['network']} only" * (row["network"] in SIGN_CODES),
+            + (f", {row['network']} only" if row["network"] in SIGN_CODES else ""),
             lookup.model_name(findings, row["baseline"]),
             metric_name(row["metric"], "increment"),
             number(row["value"], signed=True),
@@ -258,7 +260,8 @@ def errors_by(findings: Findings) -> list[Table]:
             for (level, n), values in list(levels.items())[:MAX_ROWS]
         ]
         note = f"Of {model}; noisy where n is small."
-        note += " Bias is the mean of predicted minus observed." * ("bias" in metrics)
+        if "bias" in metrics:
+            note += " Bias is the mean of predicted minus observed."
         note += cut_note(len(levels), "errors_by.tsv")
         columns = [str(column), "n", *map(metric_name, metrics)]
         tables.append(Table(f"Scores by {column}", columns, rows, note=note))

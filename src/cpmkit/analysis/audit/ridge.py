@@ -176,7 +176,9 @@ def _verdict(findings: Findings, paired: Estimates, scope: str, **sizes: int) ->
         status, outcome, finding = "pass", "worse", "does worse than CPM"
     else:
         status, outcome, finding = "pass", "alike", "does not clearly beat CPM"
-    conditions = ["both with the covariates"] * adjusted + [f"on {scope}"] * bool(scope)
+    conditions = ["both with the covariates"] if adjusted else []
+    if scope:
+        conditions.append(f"on {scope}")
     summary = (
         f"Ridge on all edges {finding}: {stated(metric, values[0])} against "
         f"{', '.join([wording.number(values[1]), *conditions])} (difference "

@@ -47,7 +47,8 @@ def stated(metric: str, value: float, p_value: float | None = None, model: str =
 def why_untested(run: dict[str, Any]) -> str | None:
     """Why no test of this run could reach significance, if none could."""
     count = run["test"]["n_permutations"] if run["test"] else 0
-    if (1 + count) * ALPHA >= 1:
+    n_sides = 2 if run.get("trained_target") else 1
+    if (1 + count) * ALPHA >= n_sides:
         return None
     if count:
         return f"Too few permutations: with {count}, p cannot reach {ALPHA}."

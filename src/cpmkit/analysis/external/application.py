@@ -27,9 +27,13 @@ class Application:
     same_target: bool  # and that the target is training's under another name
 
     @cached_property
+    def can_recognise_scans(self) -> bool:
+        return self.origin is not None and self.origin.can_read(self.study.connectomes.layout)
+
+    @cached_property
     def known_scans(self) -> np.ndarray:
         """Per subject, whether training had their connectome."""
-        if self.origin is None:
+        if self.origin is None or not self.can_recognise_scans:
             return np.zeros(len(self.study.rows), bool)
         return self.origin.recognise(self.study)
 

@@ -23,7 +23,7 @@ from cpmkit.analysis.validation import Estimates
 
 OF_TRAINING = "This concerns the training sample. Nothing was selected or fitted here."
 UNKNOWN_ORIGIN = (
-    "These masks do not record whom they were selected on. If it was none of these people, state "
+    "Nothing tells whom these masks were selected on. If it was none of these people, state "
     "that with --new-cohort (new_cohort=True)."
 )
 UNSCORED = "Without a target, the predictions cannot be judged."
@@ -93,7 +93,7 @@ def _why_not_new(application: Application) -> str:
             "other scans. Leave them out; subjects.tsv marks them as in_training. If they are "
             "other people, state that with --new-cohort (new_cohort=True)."
         )
-    return "" if application.origin or application.new_cohort else UNKNOWN_ORIGIN
+    return "" if application.can_recognise_scans or application.new_cohort else UNKNOWN_ORIGIN
 
 
 def _leakage_check(application: Application, ties: list[Ties]) -> Verdict:
@@ -105,7 +105,7 @@ def _leakage_check(application: Application, ties: list[Ties]) -> Verdict:
             f"Nothing was fitted on this cohort, but the permutations and intervals treat "
             f"{ties[0].what} as independent. Pass them as groups."
         )
-    elif application.origin is None or application.shared_ids.any():
+    elif not application.can_recognise_scans or application.shared_ids.any():
         status = "pass"
         summary = "The model was fixed beforehand, and the cohort was stated to be new to it."
     else:

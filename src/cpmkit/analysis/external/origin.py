@@ -8,11 +8,13 @@ import numpy as np
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.model import Model
 from cpmkit.analysis.model_signatures import Signatures
+from cpmkit.data.alignment import matching_columns
 from cpmkit.data.connectomes import align
 from cpmkit.data.layout import Layout
 from cpmkit.data.names import name_key
 from cpmkit.data.study import Study
 from cpmkit.engine.sample import sample_of
+from cpmkit.errors import InputError
 
 UNNAMED = ("", "target")
 
@@ -32,6 +34,14 @@ class Origin:
         are_row_numbers = subjects.isin(range(len(subjects) + len(training.excluded))).all()
         ids = subjects.to_numpy(np.int64 if are_row_numbers else object)
         return cls(model.layout, model.signatures.with_ids(ids), training.run["target"])
+
+    def can_read(self, layout: Layout) -> bool:
+        """Masks, unlike a model, also apply to connectomes with other edges than training had."""
+        try:
+            matching_columns(layout, self.layout, "the new connectomes", "the training sample")
+        except InputError:
+            return False
+        return True
 
     def recognise(self, study: Study) -> np.ndarray:
         """For each subject, whether training had their connectome."""

@@ -43,20 +43,19 @@ def _null_histogram(findings: Findings, column: str, label: str, p: float) -> Fi
     top = counts.max()
     axes.plot([observed] * 2, [0, 1.06 * top], color=INK, marker="o", markevery=[1])
     where = (observed - bins[0]) / (bins[-1] - bins[0])
-    text = f"observed {number(observed).removesuffix('.00' * bool(whole))}"
+    text = f"observed {number(observed).removesuffix('.00') if whole else number(observed)}"
     axes.text(
         observed,
         1.1 * top,
-        text + f", p = {p_value(p)}" * bool(np.isfinite(p)),
+        f"{text}, p = {p_value(p)}" if np.isfinite(p) else text,
         ha="right" if where > 0.75 else "left" if where < 0.25 else "center",
         va="bottom",
     )
     axes.set(xlabel=label, ylabel="Permutations", ylim=(0, 1.22 * top))
     axes.locator_params(axis="y", integer=True, min_n_ticks=1)
     undefined = len(values) - 1 - len(null)
-    remark(
-        axes, count(len(values) - 1, "permutation") + f", {undefined:,} undefined" * (undefined > 0)
-    )
+    drawn = count(len(values) - 1, "permutation")
+    remark(axes, f"{drawn}, {undefined:,} undefined" if undefined else drawn)
     return figure
 
 
@@ -122,7 +121,7 @@ def plot_stability(findings: Findings) -> Figure:
         table = table[table["network"] == "both"]
     table = table.sort_values("measure", key=lambda names: names.map(list(MEASURES).index))
     labels = [
-        MEASURES[measure].replace(", ", ",\n") + f" ({network})" * (network != "both")
+        MEASURES[measure].replace(", ", ",\n") + ("" if network == "both" else f" ({network})")
         for measure, network in zip(table["measure"], table["network"], strict=True)
     ]
     figure, axes = labelled_rows(labels, top=0.3)
