@@ -168,8 +168,8 @@ def test_second_scans_under_the_training_ids_are_no_new_subjects(audit):
 
 def test_exported_masks_need_a_statement_where_their_signatures_do_not_fit(tmp_path):
     _, old, _ = study()
-    own = old.connectomes + np.random.default_rng(0).normal(size=(150, 20, 1)) * np.eye(20)
-    write_viewer_files(cpmkit.analyze(own, old.target, diagonal=True, **QUICK), tmp_path)
+    own = old.connectomes + np.random.default_rng(0).normal(size=(150, 20, 20))
+    write_viewer_files(cpmkit.analyze(own, old.target, asymmetric="keep", **QUICK), tmp_path)
     masks = cpmkit.io.read_masks(*sorted(tmp_path.glob("*.csv"), reverse=True))
     result = cpmkit.apply(masks, old.connectomes, old.target, n_permutations=39)
     assert masks.origin is not None

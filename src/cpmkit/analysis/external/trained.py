@@ -49,7 +49,7 @@ def apply_model(
     origin = Origin.of(model, training)
     column = None if target is None else as_table(target, "target").iloc[:, 0]
     if column is not None and not same_target and origin.has_other_target(str(column.name)):
-        classes = code_target(column[~is_missing(column)], options.positive_class)[1]
+        classes = code_target(column[~is_missing(column)], options)[1]
         variants = variants_of(has_covariates=False)  # the covariates' part is of the old target
     else:
         _check_positive_class(model, options.positive_class)
