@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.io import loadmat
+from scipy.stats import ttest_ind
 
 import cpmkit
 from cpmkit.data.connectomes import align, as_connectomes
@@ -86,3 +88,29 @@ def test_abide_file_that_is_cut_short():
     folders = [DATA / "files" / name for name in ("timeseries", "truncated")]
     with pytest.raises(InputError, match=r"Pitt_0050060_rois_aal.1D, line 76, has 40 .* 116"):
         read_connectomes(folders, timeseries=True)
+
+
+@real_files
+def test_abide_edges_in_the_wrong_order():
+    with pytest.raises(InputError, match="--edge-order upper"):
+        read_connectomes(DATA / "abide" / "edges.npy", options=Options(edge_order="matlab"))
+
+
+@real_files
+def test_the_nbs_example_has_its_forty_edges():
+    folder = DATA / "files" / "nbs-example"
+    study = read_study(folder / "matrices.mat", folder / "designMatrix.txt", "2")
+    edges, second = study["connectomes"].values, study["target"].to_numpy(float) == 1
+    matrices = loadmat(folder / "matrices.mat")["Mat"]
+    np.testing.assert_array_equal(edges, matrices[np.triu_indices(74, 1)].T)
+    assert np.sum(ttest_ind(edges[second], edges[~second]).statistic > 3.1) == 40
+
+
+@real_files
+def test_one_r_table_of_phenotypes_and_edges():
+    path = DATA / "files" / "published" / "frontal2D.rda"
+    study = read_study(path, path, "Group", covariates=["Age"], edge_columns="FAG.FAD:GRG.GRD")
+    layout = study["connectomes"].layout
+    assert (len(study["target"]), layout.n_nodes, layout.order) == (48, 28, "lower")
+    joined = [".".join(layout.node_names[node] for node in pair) for pair in layout.pairs]
+    assert joined == list(layout.feature_names)

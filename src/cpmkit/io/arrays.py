@@ -72,8 +72,11 @@ def read_mat(path: Path, variable: str | None) -> Grid:
             check_size(math.prod(shapes["Z"][2:]), shapes["Z"][0])
             return _from_conn(path, load("Z"), _texts(load("names")), _texts(load("names2")))
         names = list(listing)
+        # Structs can be large and hold anything, so they are opened only if they are needed.
+        has_stack = any(len(shape) == 3 for shape in shapes.values())
+        needed = [variable.split(".")[0]] if variable else [] if has_stack else list(listing)
         for name, (_, kind) in listing.items():
-            if kind in ("struct", "cell") and (variable or name).split(".")[0] == name:
+            if kind in ("struct", "cell") and name in needed:
                 own = _fields(name, load(name))
                 fields |= own
                 names = [*(other for other in names if other != name), *own]
@@ -206,7 +209,7 @@ def _from_variables(
 
 
 def _only_candidate(path: Path, shapes: Mapping[str, Shape], names: Sequence[str]) -> str:
-    for n_axes in (4, 3, 2):
+    for n_axes in (3, 4, 2):
         found = [name for name in names if sum(n > 1 for n in shapes.get(name, ())) == n_axes]
         if found:
             break
