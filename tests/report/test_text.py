@@ -117,7 +117,7 @@ def test_texts_are_whole_and_cite_what_they_list(study):
     methods = report.methods_paragraph(study())
     for text in (methods, report.results_paragraph(study()), report.summary_text(study())):
         assert not re.search(r"\b(nan|None|NaN)\b|[{}]", text)
-    cited = set(re.findall(r"[A-Z]\w+ (?:et al\.|and [A-Z]\w+), \d{4}", methods))
+    cited = set(re.findall(r"[A-Z]\w+(?: et al\.| and [A-Z]\w+)?, \d{4}", methods))
     assert cited
     assert sorted(REFERENCES[citation] for citation in cited) == report.reference_list(methods)
 
@@ -127,10 +127,10 @@ def test_texts_are_whole_and_cite_what_they_list(study):
     [
         (
             studies.plain,
-            ["99 permutations of the target", "halves were tested against 99"],
-            ["covariates", "Freedman"],
+            ["from 99 permutations", "halves were tested against 99"],
+            ["covariates alone", "Berrett"],
         ),
-        (studies.regression, ["motion and site (3 categories)", "Freedman"], ["Berrett"]),
+        (studies.regression, ["motion and site (3 categories)", "residuals"], ["Berrett"]),
         (studies.classification, ["logistic regression", "Berrett"], ["Freedman", "least-squares"]),
         (studies.features, ["No permutation test"], ["Zalesky", "family-wise", "ridge", "nodes"]),
         (studies.several, ["p < 0.01 or 0.05", "chose the threshold", "2 connectomes"], []),
@@ -176,6 +176,20 @@ def test_ridge_is_worded_as_the_audit_judged_it(outcome, words):
     result = altered(studies.plain())
     result.audit["checks"]["ridge_baseline"]["outcome"] = outcome
     assert words in report.results_paragraph(result)
+
+
+@pytest.mark.parametrize(
+    ("method", "words"),
+    [
+        ("shuffles of the target", "They were shuffles of the target."),
+        ("sign flips of the residuals (Freedman–Lane)", "residuals (Freedman and Lane, 1983;"),
+        ("draws with Mammen’s weights", "weights (Mammen, 1993)."),
+    ],
+)
+def test_methods_give_the_null_that_was_recorded(method, words):
+    result = altered(studies.plain())
+    result.run["test"]["method"] = method
+    assert words in report.methods_paragraph(result)
 
 
 def test_every_outlier_and_duplicate_is_named():

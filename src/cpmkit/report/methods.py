@@ -32,6 +32,12 @@ _HEADLINES = {
     "partial_r": "the partial correlation of prediction and target, given the covariates",
     "log_loss": "the log loss",
 }
+# By a word of the method that the run recorded.
+_NULL_SOURCES = {
+    "Mammen": "Mammen, 1993",
+    "Freedman–Lane": "Freedman and Lane, 1983; Winkler et al., 2014",
+    "conditional permutations": "Berrett et al., 2020",
+}
 _CPM = "connectome-based predictive modelling (CPM; Finn et al., 2015; Shen et al., 2017)"
 
 
@@ -239,29 +245,20 @@ def _test(findings: Findings) -> Iterator[str]:
     if not n:
         yield "No permutation test was run." if run["headline"] else ""
         return
-    conditional = run["test"]["null"] == "conditional"
-    if not conditional:
-        how = "of the target"
-    elif lookup.is_classification(findings):
-        how = (
-            "drawn by the conditional permutation test (Berrett et al., 2020) under a logistic "
-            "model of the target given the covariates, and held close to the data’s fit"
-        )
-    else:
-        how = (
-            "that flipped the signs of the target’s leave-one-out residuals on the covariates "
-            "(Freedman and Lane, 1983; Winkler et al., 2014)"
-        )
+    method = run["test"]["method"]
+    for word, sources in _NULL_SOURCES.items():
+        if word in method:
+            method = f"{method.removesuffix(f' ({word})')} ({sources})"
+            break
     rerun = "" if lookup.is_external(findings) else ", repeating the whole analysis for each"
     sides = capital(lookup.sides(findings))
-    yield f"{sides} p-values came from {count(n, 'permutation')} {how}{rerun}."
+    yield f"{sides} p-values came from {count(n, 'permutation')}{rerun}. They were {method}."
     if lookup.is_conditional(findings):
         yield "That null model took curved and product terms as far as the sample size allowed."
-    flips = conditional and not lookup.is_classification(findings)
+    redraws_residuals = run["test"]["null"] == "conditional" and run["task"] == "regression"
     if run["groups"]:
-        moved = "shared one sign" if flips else "moved together, between groups of equal size"
-        yield f"Subjects with the same {run['groups']['name']} {moved}."
-    if run["strata"] and flips:
+        yield f"Subjects with the same {run['groups']['name']} were redrawn as one unit."
+    if run["strata"] and redraws_residuals:
         yield f"The null model included {run['strata']['name']}."
     elif run["strata"]:
         yield f"Permutations stayed within {run['strata']['name']}."

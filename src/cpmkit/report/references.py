@@ -11,6 +11,8 @@ REFERENCES = {
     "reported significance levels. Journal of Business & Economic Statistics 1(4), 292–298.",
     "Johnson et al., 2007": "Johnson WE, Li C, Rabinovic A (2007). Adjusting batch effects in "
     "microarray expression data using empirical Bayes methods. Biostatistics 8(1), 118–127.",
+    "Mammen, 1993": "Mammen E (1993). Bootstrap and wild bootstrap for high dimensional linear "
+    "models. The Annals of Statistics 21(1), 255–285.",
     "Nichols and Holmes, 2002": "Nichols TE, Holmes AP (2002). Nonparametric permutation tests "
     "for functional neuroimaging: a primer with examples. Human Brain Mapping 15(1), 1–25.",
     "Nogueira et al., 2018": "Nogueira S, Sechidis K, Brown G (2018). On the stability of feature "
