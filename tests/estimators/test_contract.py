@@ -34,6 +34,7 @@ def test_options_stay_in_step():
     about_a_whole_study = {
         *("cv", "n_repeats", "consensus", "n_permutations", "null", "audit", "batch_size"),
         *("subnetwork_test", "nbs_threshold", "nbs_statistic", "max_memory"),
+        *("exclude", "keep_damaged", "target_type"),
     }
     inapplicable = {
         CPMTransformer: {"model", "shrink"},

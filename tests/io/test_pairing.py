@@ -135,6 +135,13 @@ def test_row_numbers_that_dropna_leaves_are_not_ids(name, gap):
         in_python(pd.DataFrame(EDGES), labelled)
 
 
+def test_ids_on_one_side_only_are_refused_in_python_as_from_files():
+    edges = pd.DataFrame(EDGES, [f"P{number}" for number in WITH_GAPS])
+    with pytest.raises(InputError, match=r"only row numbers.*to_numpy"):
+        in_python(edges, pd.Series(SCORE))
+    assert_paired(in_python(edges, SCORE))
+
+
 def test_python_meets_the_spellings_that_files_do():
     edges = pd.DataFrame(EDGES, [f"sub-{number:03}" for number in WITH_GAPS])
     assert_paired(in_python(edges, pd.Series(SCORE, pd.Index(WITH_GAPS, name="id"))[::-1]))
@@ -248,3 +255,16 @@ def test_any_layout_gives_the_clean_result_or_a_refusal(tmp_path):
         else:
             assert_paired(study, complete)
     assert n_refused < n_studies / 2
+
+
+@pytest.mark.parametrize("name", ["design.txt", "design.mat"])
+def test_a_design_without_a_header_beside_numbered_files(tmp_path, name):
+    design, path = np.column_stack([np.ones(N), SCORE]), tmp_path / name
+    if path.suffix == ".mat":
+        savemat(path, {"design": design})
+    else:
+        np.savetxt(path, design)
+    scans = save_each(tmp_path, [f"subject{n:02}" for n in range(1, N + 1)])
+    study = build_study(**read_study(scans, path, "2", pair_by_order=True), options=Options())
+    assert_paired(study)
+    assert study.target_name == "column 2"

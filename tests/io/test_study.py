@@ -96,14 +96,14 @@ def test_phenotypes_among_the_matrices_and_a_family_column(tmp_path):
     assert list(study["connectomes"].phenotypes.unnamed) == ["Family_ID"]
 
 
-def test_people_sex_and_site_are_kept_for_the_checks_unless_they_have_another_role(tmp_path):
+def test_people_and_sites_are_kept_for_the_checks_unless_they_have_another_role(tmp_path):
     np.save(tmp_path / "edges.npy", STUDY.edges)
     table = pd.DataFrame({"id": STUDY.ids, "score": STUDY.score, "subject": 1, "Sex": "F"})
     table.assign(site="a", scanner="b", height=170).to_csv(tmp_path / "scans.csv", index=False)
     study = read_study(
         tmp_path / "edges.npy", tmp_path / "scans.csv", "score", id_column="id", strata="site"
     )
-    assert list(study["connectomes"].phenotypes.unnamed) == ["subject", "Sex", "scanner"]
+    assert list(study["connectomes"].phenotypes.unnamed) == ["subject", "scanner"]
 
 
 def test_the_target_cannot_be_an_edge(tmp_path):

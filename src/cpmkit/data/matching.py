@@ -31,6 +31,7 @@ def match_rows(connectomes: Connectomes, indexes: dict[str, pd.Index | int]) -> 
         own = Side("the connectomes", connectomes.ids, connectomes.id_source)
         if own.counts_rows() and not all(pair(own, side, BY_ORDER) for side in sides.values()):
             own = None
+    has_ids = own is not None and not own.only_counts()
     if own is None and (leader := _leader(sides, n_rows)):
         own = sides[leader]
         integers = getattr(indexes[leader], "inferred_type", None) == "integer"
@@ -49,6 +50,11 @@ def match_rows(connectomes: Connectomes, indexes: dict[str, pd.Index | int]) -> 
                 known = set(spelling.values())
                 strangers |= dict.fromkeys(label for label in theirs.labels if label not in known)
             continue
+        if has_ids and theirs:
+            raise InputError(
+                f"There are IDs on {own}, but only row numbers on {theirs}. Give it the IDs as its "
+                f"index, as with .set_index('participant_id'). {BY_ORDER}"
+            )
         count = index if isinstance(index, int) else len(index)
         if count != n_rows:
             raise InputError(

@@ -40,10 +40,6 @@ def names_only_a_site(name: str) -> bool:
     return bool(SITE_ALONE.fullmatch("".join(_words(name))))
 
 
-def is_named_like_sex(name: str) -> bool:
-    return _words(name) in (["sex"], ["gender"])
-
-
 def names_relatives(name: str) -> bool:
     """True of "Family_ID", "rel_family_id" and "subject", but not of "family_history"."""
     letters = "".join(_words(name))

@@ -30,6 +30,10 @@ class Side:
         numbers = range(start, start + len(self.labels))
         return self.source == "rows" and self.labels == tuple(map(str, numbers))
 
+    def only_counts(self) -> bool:
+        """Row labels as pandas or R write them where there are no IDs."""
+        return self.counts_rows(0) or self.counts_rows(1)
+
     def __str__(self) -> str:
         return f"{self.name} ({', '.join(self.labels[:3])}, …)"
 

@@ -151,7 +151,7 @@ def _spelling(
     if theirs is not None:
         column = Side(f"the column {phenotypes.index.name!r}", theirs)
         return pair(own, column, f"Another column of IDs is named with --id. {BY_ORDER}")
-    if own.counts_rows() or own.counts_rows(start=1):
+    if own.only_counts():
         return None
     raise InputError(
         f"The connectomes have labels such as {own.labels[0]!r}, but no column of the phenotypes "

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cpmkit.data.columns import as_labels
 from cpmkit.data.connectomes import Connectomes, as_connectomes
-from cpmkit.data.names import is_named_like_sex, is_named_like_site, name_key, names_relatives
+from cpmkit.data.names import is_named_like_site, name_key, names_relatives
 from cpmkit.data.paired_table import PairedTable
 from cpmkit.errors import InputError
 from cpmkit.io.checksums import checksum
@@ -56,7 +56,7 @@ def read_study(
         Columns of the phenotypes. Without `groups`, one person's runs form a group.
     covariates, annotations : list of str
         More columns. `mean_fd` and `session` may also come from the connectomes' files.
-        Columns named like sex, site, family or person are kept as codes, for the checks alone.
+        Columns named like site, family or person are kept as codes, for the checks alone.
     id_column, missing_values, sheet, encoding
         As in `read_phenotypes`.
     where, pair_by_order
@@ -86,6 +86,7 @@ def read_study(
         raise InputError(f"{target!r} is both the target and a covariate. Drop the covariate.")
 
     reading |= {"options": options, "id_column": id_column, "encoding": encoding}
+    numbered: list[str] = []
     categories = [name for name in as_names(target) if name in declared]
     if phenotypes is None:
         if measured or labels or annotations:
@@ -99,6 +100,8 @@ def read_study(
         path = Path(phenotypes).expanduser()
         expected = [*measured, *labels, *annotations, *([id_column] if id_column else ID_NAMES)]
         cells = without_descriptions(read_table(path, expected, sheet, encoding), id_column)
+        if not _column_names(cells):
+            numbered = list(cells.cells.columns)
         factors = factors_among([*as_names(target), *covariates], cells)
         categories, labels = categories + factors, labels + factors
         measured_here, labels_here, annotated_here = (
@@ -136,11 +139,14 @@ def read_study(
     def columns(names: Sequence[str]) -> pd.DataFrame | None:
         return pd.concat(map(column, names), axis=1) if names else None
 
+    target_name = f"column {target}" if target in numbered else target
     named = [*as_names(target), *as_names(id_name), *covariates, *labels, *annotations]
     taken = set(map(name_key, named))
     usual = [name for name in table if _is_usual_annotation(name) and name_key(name) not in taken]
     unnamed = pd.DataFrame({name: _codes(table[name]) for name in usual}, range(len(places)))
-    found = replace(found, phenotypes=PairedTable(places, frozenset(named), unnamed))
+    found = replace(
+        found, phenotypes=PairedTable(places, frozenset([*named, *as_names(target_name)]), unnamed)
+    )
     people = None
     if _repeats(found) and reading.get("runs") == "average":
         raise InputError(
@@ -151,7 +157,7 @@ def read_study(
         people = pd.Series(found.ids, table.index, name="person")
     return {
         "connectomes": found,
-        "target": None if target is None else column(target),
+        "target": None if target is None else column(target).rename(target_name),
         "covariates": columns(covariates),
         "groups": people if groups is None else column(groups),
         "strata": None if strata is None else column(strata),
@@ -186,7 +192,7 @@ def _repeats(connectomes: Connectomes) -> bool:
 
 def _is_usual_annotation(name: str) -> bool:
     """Columns that the audit looks at, although the user did not name them."""
-    return names_relatives(name) or is_named_like_site(name) or is_named_like_sex(name)
+    return names_relatives(name) or is_named_like_site(name)
 
 
 def _may_come_with_files(name: str, columns: Iterable[str]) -> bool:
