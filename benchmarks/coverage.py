@@ -1,156 +1,187 @@
 """How often the 95% intervals hold the true score: that of the final model on fresh subjects.
 
-Options are the defaults, without permutations. Exits with 1 if a headline's coverage is under 90%.
+Each study has a design and an effect drawn at random. Exits with 1 if the headline's coverage is
+under 90% for a feature, or over 97% on average.
 """
 
+import argparse
 import sys
-from collections.abc import Iterator
-from dataclasses import astuple, dataclass
-from functools import cached_property
-from itertools import product
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.simulation import parser_for, prepare, repeat
+from benchmarks.designs import Design, Population
+from benchmarks.simulation import prepare
 from benchmarks.tables import header, row
 from cpmkit.analysis.score_tables import differences_table, scores_table
 from cpmkit.analysis.validation import Estimates, headline_of
-from cpmkit.data.study import Study
+from cpmkit.data.covariates import recode
+from cpmkit.engine.fitting import Predictor
 from cpmkit.engine.linear import variants_of
 from cpmkit.engine.metrics import HeldOut, Key, pool, score
+from cpmkit.engine.parallel import threads
 from cpmkit.engine.pipeline import fit_folds, whole_fold
-from cpmkit.engine.sample import sample_of
-from cpmkit.simulate import Cohort, Population, cohort
+from cpmkit.engine.sample import Sample, sample_of
+from cpmkit.errors import InputError
+from cpmkit.options import Options
 
-LEAST_COVERAGE = 0.9
-N_FRESH, N_FRESH_SAMPLES = 10_000, 8  # taken in turn, so that no one sample's luck tilts a cell
-FOLDS = {"default": {}, "one repeat": {"n_repeats": 1}, "leave-one-out": {"cv": "loo"}}
-EFFECTS = {"no": 0.0, "weak": 0.1, "strong": 0.45}  # true R²
+LEAST_COVERAGE, MOST_MEAN_COVERAGE = 0.9, 0.97
+EFFECTS = {"none": 0.0, "weak": 0.1, "moderate": 0.25, "strong": 0.5}
+LEAST_FRESH_SUBJECTS, FRESH_PER_SUBJECT, N_FRESH_SITES = 3000, 10, 80
+OTHER_SETTINGS: dict[str, dict[str, Any]] = {
+    "the default folds": {"cv": 10, "n_repeats": 5},
+    "Bonferroni": {"cv": 10, "n_repeats": 5, "correction": "bonferroni", "threshold": 0.05},
+}
 
 
 @dataclass(frozen=True)
-class Cell:
-    binary: bool
-    confounded: bool
-    n_subjects: int
-    effect: str
-    n_nodes: int = 40
-    folds: str = "default"
+class Trial:
+    """One study's held-out predictions, and the true scores of its final model."""
 
-    @property
-    def name(self) -> str:
-        return "-".join(map(str, ("coverage", *astuple(self))))
+    features: dict[str, str]
+    sample: Sample
+    repeats: list[HeldOut]
+    truth: dict[Key, float]
 
-    @cached_property
-    def population(self) -> Population:
-        design = {"true_r2": EFFECTS[self.effect], "confound_r2": 0.25 * self.confounded}
-        return cohort(1, self.n_nodes, binary=self.binary, **design).population
-
-    @cached_property
-    def fresh(self) -> list[Study]:
-        count = N_FRESH * Cell.n_nodes // self.n_nodes  # spares memory
-        cohorts = (self.population.draw(count, random_state=k) for k in range(N_FRESH_SAMPLES))
-        return [prepare(**self.arguments(data), cv=2, n_repeats=1)[0] for data in cohorts]
-
-    def arguments(self, data: Cohort) -> dict[str, Any]:
-        covariates = data.phenotypes[["motion"]] if self.confounded else None
-        return {"connectomes": data.edges, "target": data.target, "covariates": covariates}
-
-    def estimate(self, seed: int) -> tuple[Estimates, dict[Key, float], Key]:
-        """One study's estimates, the true scores of its final model, and its headline."""
-        data = self.population.draw(self.n_subjects, random_state=seed)
-        study, splits, options = prepare(
-            **self.arguments(data), **FOLDS[self.folds], random_state=seed
-        )
+    @classmethod
+    def draw(cls, seed: int, effect: str | None = None, **fixed: Any) -> Self:
+        """`fixed` holds features of the design, and `settings`: a key of `OTHER_SETTINGS`."""
+        rng = np.random.default_rng([seed, 95])
+        settings = fixed.pop("settings", None)
+        effect = effect or str(rng.choice(list(EFFECTS)))
+        design = Design.draw(rng, **fixed)
+        population = Population(design, EFFECTS[effect], rng)
+        chosen = population.options() | OTHER_SETTINGS.get(settings, {})
+        study, splits, options = prepare(**population.study(rng), **chosen, random_state=seed)
         sample, targets = sample_of(study), study.target[None]
-        variants = variants_of(self.confounded)
+        variants = variants_of(sample.has_covariates, ("both",))
         folds = (*splits.folds, whole_fold(sample, options))
-        *fits, final = fit_folds(sample, folds, targets, variants, options).fits
-        repeats = pool(sample, splits.folds, fits, targets, variants)
-        estimates = Estimates.of(repeats, sample, seed)
+        fitted = fit_folds(sample, folds, targets, variants, options)
+        repeats = pool(sample, splits.folds, fitted.fits[:-1], targets, variants)
 
-        fresh = self.fresh[seed % N_FRESH_SAMPLES]
-        held = HeldOut(
-            subjects=fresh.rows,
-            folds=np.zeros_like(fresh.rows),
-            strata=None,
-            observed=fresh.target[None],
-            baseline=np.full_like(fresh.target[None], study.target.mean()),
-            predictions=final.predictor.predict(sample_of(fresh))[1],
-            variants=variants,
-            classify=self.binary,
-        )
-        truth = {key: value[0] for key, value in score([held]).items()}
-        # A model without edges predicts a constant, which has no correlation: count that as 0.
-        truth = {key: np.nan_to_num(value) for key, value in truth.items()}
-        return estimates, truth, headline_of(estimates, options)
+        networks = fitted.selected[0, -1].masks(sample.n_edges)
+        kept = np.union1d(np.flatnonzero(networks.any(axis=0)), [0])
+        final = _refit(sample, repeats[0], targets, networks, kept)
+        truth = _true_scores(final, sample, _fresh_studies(population.of_edges(kept), rng))
+        return cls(design.features() | {"effect": effect}, sample, repeats, truth)
 
-    def measure(self, seed: int) -> dict[str, float]:
-        return judge(*self.estimate(seed))
-
-
-def judge(estimates: Estimates, truth: dict[Key, float], headline: Key) -> dict[str, float]:
-    """1 or 0 for each interval that is defined, and the headline's true value, error and width."""
-    covered = {}
-    for *key, _, low, high, _ in scores_table(estimates, lambda _: np.nan).to_numpy():
-        covered[str(Key(*key))] = holds(low, high, truth[Key(*key)])
-        if Key(*key) == headline:
-            width = high - low
-    for model, network, *baseline, _, low, high in differences_table(estimates).to_numpy():
-        first, second = Key(model, network, baseline[-1]), Key(*baseline)
-        covered[f"{first} - {second}"] = holds(low, high, truth[first] - truth[second])
-    return {
-        "headline": covered[str(headline)],
-        "truth": truth[headline],
-        "error": estimates.values[headline] - truth[headline],
-        "width": width,
-    } | covered
+    def judge(self) -> dict[str, Any]:
+        """Its features, the headline's figures, and the share of all other intervals that hold."""
+        estimates = Estimates.of(self.repeats, self.sample, seed=0)
+        scores = scores_table(estimates, lambda _: np.nan).set_index(list(Key._fields))
+        scores["truth"] = [self.truth[key] for key in scores.index]
+        differences = differences_table(estimates)
+        differences["truth"] = [
+            self.truth[model, network, metric] - self.truth[*baseline, metric]
+            for model, network, *baseline, metric in differences.to_numpy()[:, :5]
+        ]
+        key = headline_of(estimates)
+        headline = scores.iloc[list(scores.index).index(key)]
+        return self.features | {
+            "headline": key.metric,
+            "covered": _share_covered(headline.to_frame().T),
+            "width": headline["ci_high"] - headline["ci_low"],
+            "error": headline["value"] - headline["truth"],
+            "all scores": _share_covered(scores),
+            "all differences": _share_covered(differences),
+        }
 
 
-def holds(low: float, high: float, value: float) -> float:
-    return np.nan if np.isnan(low) else float(low - 1e-9 <= value <= high + 1e-9)
+def _refit(
+    sample: Sample, held: HeldOut, targets: np.ndarray, networks: np.ndarray, kept: np.ndarray
+) -> Predictor:
+    """The final model on its own edges alone, so that fresh subjects need no others."""
+    narrow = replace(sample, values=np.ascontiguousarray(sample.values[:, kept]), graph=None)
+    options = Options().resolve(has_covariates=sample.has_covariates, has_nodes=False)
+    whole = [whole_fold(narrow, options)]
+    fitted = fit_folds(narrow, whole, targets, held.variants, options, networks=networks[:, kept])
+    assert fitted.fits[0].predictor is not None
+    return fitted.fits[0].predictor
 
 
-def coverage(cell: Cell, n_datasets: int, cache: Path | None = None) -> pd.DataFrame:
-    return repeat(cell.name, cell.measure, n_datasets, cache)
+def _fresh_studies(population: Population, rng: np.random.Generator) -> list[dict[str, Any]]:
+    """At the same sites or, where whole sites were held out, at many others."""
+    design = population.design
+    count = max(LEAST_FRESH_SUBJECTS, FRESH_PER_SUBJECT * design.subjects)
+    if design.folds != "sites":
+        return [population.study(rng, count)]
+    n_studies = N_FRESH_SITES // population.n_sites
+    return [population.study(rng, count // n_studies, new_sites=True) for _ in range(n_studies)]
 
 
-def cells() -> Iterator[Cell]:
-    for design in product((False, True), (False, True), (100, 500), EFFECTS):
-        yield Cell(*design)
-    for more in ({"n_nodes": 120}, {"folds": "one repeat"}, {"folds": "leave-one-out"}):
-        for effect in ("no", "weak"):
-            yield Cell(False, False, 100, effect, **more)
+def _true_scores(final: Predictor, sample: Sample, fresh: list[dict[str, Any]]) -> dict[Key, float]:
+    targets = np.concatenate([study["target"] for study in fresh])[None].astype(float)
+    rows, strata = np.arange(targets.size), None
+    covariates = replace(sample.covariates, values=np.empty((len(rows), 0)))
+    if sample.has_covariates:
+        covariates = recode(pd.concat([study["covariates"] for study in fresh]), covariates)
+    if sample.strata is not None:
+        sites = [study["strata"] + f" of study {index}" for index, study in enumerate(fresh)]
+        strata = pd.factorize(pd.concat(sites))[0]
+    edges = np.concatenate([study["connectomes"] for study in fresh]).astype(sample.values.dtype)
+    held = HeldOut(
+        subjects=rows,
+        folds=np.zeros_like(rows),
+        strata=strata,
+        observed=targets,
+        baseline=np.full_like(targets, final.baseline[0]),
+        predictions=final.predict(Sample(edges, rows, covariates, sample.classify))[1],
+        variants=final.variants,
+        classify=sample.classify,
+    )
+    # A model without edges predicts a constant, which has no correlation: count that as 0.
+    return {key: float(np.nan_to_num(value[0])) for key, value in score([held]).items()}
+
+
+def _share_covered(table: pd.DataFrame) -> float:
+    table = table.dropna(subset="ci_low")
+    return table["truth"].between(table["ci_low"] - 1e-9, table["ci_high"] + 1e-9).mean()
+
+
+def measure(seeds: Iterable[int], **fixed: Any) -> pd.DataFrame:
+    """A row for each study that cpmkit does not refuse."""
+    rows = []
+    with threads(1):
+        for seed in seeds:
+            try:
+                rows.append(Trial.draw(seed, **fixed).judge())
+            except InputError as error:
+                print(f"Study {seed} was refused: {error}", file=sys.stderr)
+    return pd.DataFrame(rows)
+
+
+def report(name: str, table: pd.DataFrame) -> float:
+    shares = table[["covered", "all scores", "all differences"]].mean()
+    widths = table["width"].median(), 2 * table["error"].abs().quantile(0.95)
+    counts = table["covered"].count(), table["covered"].isna().sum()
+    row(name, *counts, *(f"{100 * s:.1f}" for s in shares), *(f"{w:.2f}" for w in widths))
+    return shares["covered"]
 
 
 def main() -> None:
-    given = parser_for(__doc__, n_datasets=200).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--n-studies", type=int, default=2000)
+    parser.add_argument("--first-seed", type=int, default=1_000_000)
+    given = parser.parse_args()
+    seeds = range(given.first_seed, given.first_seed + given.n_studies)
+    table = measure(seeds)
     header(
-        *("target", "covariate", "n", "effect", "design", "true headline", "width", "needed width"),
-        *("headline, %", "scores: mean, least", "differences: mean, least"),
+        *("feature", "studies", "without an interval", "headline, %", "all scores, %"),
+        *("all differences, %", "median width", "fixed width that would cover 95%"),
     )
-    headlines = []
-    for cell in cells():
-        table = coverage(cell, given.n_datasets, given.cache)
-        means = table.mean()
-        scores, differences = means.filter(regex=r"^\S+/\S+$"), means.filter(like=" - ")
-        headlines.append(means["headline"])
-        row(
-            "binary" if cell.binary else "continuous",
-            "motion" if cell.confounded else "none",
-            cell.n_subjects,
-            cell.effect,
-            f"{cell.n_nodes} nodes" if cell.folds == "default" else cell.folds,
-            f"{means['truth']:.2f}",
-            f"{means['width']:.2f}",
-            f"{2 * table['error'].abs().quantile(0.95):.2f}",
-            f"{100 * means['headline']:.1f}",
-            *(f"{100 * part.mean():.1f}, {100 * part.min():.1f}" for part in (scores, differences)),
-        )
-    sys.exit(int(min(headlines) < LEAST_COVERAGE))
+    mean = report("all", table)
+    coverages = [
+        report(f"{feature}: {level}", part)
+        for feature in (*Design().features(), "effect", "headline")
+        for level, part in table.groupby(feature)
+    ]
+    for name, effect in (("the default folds", None), ("Bonferroni", "weak")):
+        more = measure(seeds[: len(seeds) // 8], effect=effect, settings=name, folds="10")
+        coverages.append(report(f"{name}, {effect or 'any'} effect", more))
+    sys.exit(int(min(coverages) < LEAST_COVERAGE or mean > MOST_MEAN_COVERAGE))
 
 
 if __name__ == "__main__":
