@@ -17,6 +17,7 @@ nav:
   - Guide:
       - first-study.md
       - inputs.md
+      - phenotypes.md
       - data.md
       - atlases.md
       - confounds.md
@@ -31,6 +32,7 @@ nav:
       - audit.md
       - pitfalls.md
       - calibration.md
+      - intervals.md
       - performance.md
   - Reference:
       - commands.md

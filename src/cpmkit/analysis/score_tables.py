@@ -1,6 +1,7 @@
 """The tables about scores and predictions."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from cpmkit.engine.selection import rules_of
 from cpmkit.inference.intervals import interval
 from cpmkit.inference.permutation_test import Statistics
 
+Score = TypeVar("Score", float, np.ndarray)
 SCORE_COLUMNS = ["model", "network", "metric", "value", "ci_low", "ci_high", "p_value"]
 DIFFERENCE_COLUMNS = [
     "model",
@@ -54,11 +56,21 @@ def differences_table(
         for key in estimates.values:
             other = Key(*baseline, key.metric)
             if key[:2] == variant and other in estimates.values:
-                value = estimates.values[key] - estimates.values[other]
-                resampled = estimates.resampled[key] - estimates.resampled[other]
+                value = estimates.values[key] - _baseline(estimates.values, other)
+                resampled = estimates.resampled[key] - _baseline(estimates.resampled, other)
                 bounds = interval(value, resampled, key.metric, difference=True)
                 rows.append((*variant, *other, value, *bounds))
     return pd.DataFrame(rows, columns=DIFFERENCE_COLUMNS)
+
+
+def _baseline(scores: Mapping[Key, Score], key: Key) -> Score:
+    """Covariates that do worse than chance count as chance, as they do in the increment."""
+    if key[:2] != COVARIATES:
+        return scores[key]
+    gain = Key("increment", "both", key.metric)
+    if gain in scores:
+        return scores[gain._replace(model="full")] - scores[gain]
+    return scores[key] * (scores[key] > 0)  # a correlation, or F1
 
 
 def fold_scores_table(validation: Validation) -> pd.DataFrame:

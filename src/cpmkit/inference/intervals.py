@@ -1,10 +1,12 @@
-"""95% intervals that reflect the sampling of subjects, or of groups.
+"""95% intervals for the score that the final model would reach on new subjects.
 
-A bootstrap of held-out predictions treats the models as fixed, yet each subject also trained the
-models of the other folds. That matters little where a strong effect makes every fold learn the same
-model, and triples the variance where the folds learn noise. So the part of a score's variation that
-a model adds to its baseline is widened, the more the weaker the model is. The factors were set by
-simulation; benchmarks/coverage.py measures them on other data sets.
+A score can miss that for three reasons, and its resamples get a term for each:
+
+- Other subjects could have been tested: a bootstrap of subjects, groups or held-out sites.
+- Other subjects could have trained the folds, which matters as far as the folds learn noise.
+- A bootstrap cannot show an error that the sample lacks, so it gains a subject predicted at chance.
+
+benchmarks/coverage.py measures how often the intervals hold.
 """
 
 from collections.abc import Sequence
@@ -20,12 +22,14 @@ from cpmkit.engine.sample import Sample
 
 N_RESAMPLES = 200
 Z_95 = 1.959964
-METHOD = "a bootstrap of subjects or groups, widened for the overlap of training sets"
-PROPORTIONS = ("roc_auc", "roc_auc_pooled", "roc_auc_within", "balanced_accuracy", "accuracy", "f1")
-# A model's evidence is Fisher's z of its held-out correlation, in standard errors.
-WEAK_EVIDENCE, STRONG_EVIDENCE = 3.5, 8.5
-STRONG_FACTOR = 1.15
+METHOD = (
+    "a bootstrap of subjects, groups or held-out sites, widened for the overlap of training sets"
+)
+AREAS = ("roc_auc", "roc_auc_pooled", "roc_auc_within")
+PROPORTIONS = (*AREAS, "balanced_accuracy", "accuracy", "f1")
 CONSTANT = Variant("constant", "none")
+# These three were set by simulation; see `_training_variances`.
+LEAST_NOISE_VARIANCE, FOLDS_PER_VARIANCE, FADING = 1.5, 3, 40
 
 
 def resampling_weights(n_subjects: int, groups: np.ndarray | None, seed: int) -> np.ndarray:
@@ -39,45 +43,110 @@ def resampling_weights(n_subjects: int, groups: np.ndarray | None, seed: int) ->
 def resample_cross_validation(
     repeats: Sequence[HeldOut], values: dict[Key, float], sample: Sample, seed: int
 ) -> Scores:
-    """Values that scatter around each score as it does around the final model's true score."""
-    tested = np.unique(np.concatenate([held.subjects for held in repeats]))
-    n_units = len(tested if sample.groups is None else np.unique(sample.groups[tested]))
-    weights = resampling_weights(sample.n_subjects, sample.groups, seed)
-    deviations = _deviations(repeats[:N_RESAMPLES], weights, len(tested))
-    factors = _factors(repeats, n_units)
+    """Values that scatter as the final model's true scores might."""
+    units, sites = _units(sample), _held_out_sites(repeats, sample)
+    by_unit = _deviations(repeats, units, seed)
+    testing = by_unit if sites is None else _deviations(repeats, sites, seed)
+    variances = _training_variances(repeats, _count_tested(repeats, units))
 
-    def widened(key: Key) -> np.ndarray:
+    def training(key: Key) -> np.ndarray:
         if key.model == "increment":
-            return factors[Variant("full", key.network)] * deviations[key]
+            return np.sqrt(variances[Variant("full", key.network)]) * by_unit[key]
         variant = Variant(*key[:2])
         if variant == CONSTANT:
-            return deviations[key]
+            return np.zeros(N_RESAMPLES)
         baseline = Key(*_baseline_of(variant), key.metric)
-        added = deviations[key] - np.nan_to_num(deviations[baseline])
-        return np.nan_to_num(widened(baseline)) + factors[variant] * added
+        added = by_unit[key] - np.nan_to_num(by_unit[baseline])
+        return np.nan_to_num(training(baseline)) + np.sqrt(variances[variant]) * added
 
-    df = max(n_units - 1, 1)
-    few_units = stdtrit(df, 0.975) / Z_95 * np.sqrt(1 + 1 / df)
-    return {key: value + few_units * widened(key) for key, value in values.items()}
+    centres = values | _ranking_scores(repeats)
+    # Rolled by one, the same resamples serve as independent ones.
+    resampled = {
+        key: centres[key] + testing[key] + np.nan_to_num(np.roll(training(key), 1))
+        for key in values
+    }
+    return _with_unseen_errors(resampled, centres, repeats, units, seed)
+
+
+def resample_fixed(
+    bootstrapped: Scores, values: dict[Key, float], held: HeldOut, sample: Sample, seed: int
+) -> Scores:
+    """The same for a model that was trained elsewhere, given its scores in a bootstrap."""
+    units = _units(sample)
+    factor = _few_units(_count_tested([held], units))
+    resampled = {key: value + factor * _centred(bootstrapped[key]) for key, value in values.items()}
+    return _with_unseen_errors(resampled, values, [held], units, seed)
 
 
 def interval(
     value: float, resampled: np.ndarray, metric: str, *, difference: bool = False
 ) -> tuple[float, float]:
-    """`difference` is for one score less another."""
+    """From the resamples' mean and spread, within the metric's range, and holding `value`.
+
+    `difference` is for one score less another.
+    """
     resampled = resampled[np.isfinite(resampled)]
     if not np.isfinite(value) or len(resampled) < N_RESAMPLES // 2:
         return np.nan, np.nan
-    margin = Z_95 * resampled.std(ddof=1) * np.array([-1, 1])
-    if difference:
-        low, high = value + margin
-    elif metric in CORRELATIONS and abs(value) < 1 - 1e-9:
-        low, high = np.tanh(np.arctanh(value) + margin / (1 - value**2))
-    elif metric in LOSSES and value > 0:
-        low, high = value * np.exp(margin / value)
+    centre, margin = resampled.mean(), Z_95 * resampled.std(ddof=1)
+    sides, tiny = np.array([-margin, margin]), 1e-9
+    if difference or margin < tiny:
+        low, high = centre + sides
+    elif metric in CORRELATIONS:
+        centre = np.clip(centre, tiny - 1, 1 - tiny)
+        low, high = np.tanh(np.arctanh(centre) + sides / (1 - centre**2))
+    elif metric in PROPORTIONS:  # Wilson's, for the number of trials that would give this spread
+        centre = np.clip(centre, tiny, 1 - tiny)
+        pull = margin**2 / (centre * (1 - centre))
+        low, high = (centre + pull / 2 + sides * np.hypot(1, pull / 2 / margin)) / (1 + pull)
+    elif metric in LOSSES:
+        low, high = centre * np.exp(sides / centre)
     else:
-        low, high = np.clip(value + margin, 0 if metric in PROPORTIONS else -np.inf, 1)
-    return float(low), float(high)
+        low, high = np.minimum(centre + sides, 1)
+    return float(min(low, value)), float(max(high, value))
+
+
+def _units(sample: Sample) -> np.ndarray:
+    return np.arange(sample.n_subjects) if sample.groups is None else sample.groups
+
+
+def _count_tested(repeats: Sequence[HeldOut], units: np.ndarray) -> int:
+    return len(np.unique(np.concatenate([units[held.subjects] for held in repeats])))
+
+
+def _few_units(count: int) -> float:
+    """Student's t for z, and count − 1 for the count that a bootstrap's variance divides by."""
+    df = max(count - 1, 1)
+    return float(stdtrit(df, 0.975) / Z_95 * np.sqrt(1 + 1 / df))
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    defined = np.isfinite(values)
+    return values - values[defined].mean() if defined.any() else values
+
+
+def _held_out_sites(repeats: Sequence[HeldOut], sample: Sample) -> np.ndarray | None:
+    """The coarsest strata or categories that test sets hold whole, however the splits were made."""
+    covariates = sample.covariates
+    columns = zip(covariates.values.T, covariates.levels, strict=True)
+    labels = [sample.strata, sample.sites, *(column for column, levels in columns if levels)]
+    codes = [np.unique(each, return_inverse=True)[1] for each in labels if each is not None]
+    n_units = _count_tested(repeats, _units(sample))
+    whole = [
+        sites
+        for sites in codes
+        if all(_tests_whole(held, sites) for held in repeats)
+        and 1 < _count_tested(repeats, sites) < n_units
+    ]
+    return min(whole, key=np.max, default=None)
+
+
+def _tests_whole(held: HeldOut, sites: np.ndarray) -> bool:
+    fold = np.full(len(sites), -1)
+    fold[held.subjects] = held.folds
+    fold_of_site = np.empty(sites.max() + 1, int)
+    fold_of_site[sites] = fold
+    return bool((fold_of_site[sites] == fold).all())
 
 
 def _baseline_of(variant: Variant) -> Variant:
@@ -90,14 +159,28 @@ def _with_constant(held: HeldOut) -> HeldOut:
     return replace(held, predictions=predictions, variants=(*held.variants, CONSTANT))
 
 
-def _deviations(repeats: Sequence[HeldOut], weights: np.ndarray, n_tested: int) -> Scores:
-    """How each resample moves the scores of one repeat. The repeats share the resamples out."""
-    parts = []
-    for held, own in zip(repeats, np.array_split(weights, len(repeats)), strict=True):
-        scores = score([_with_constant(held)], np.vstack([np.ones_like(own[0]), own]))
-        scale = np.sqrt(len(held.subjects) / n_tested)  # other repeats may test other subjects
-        parts.append({key: scale * (values[1:] - values[0]) for key, values in scores.items()})
-    deviations = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+def _deviations(repeats: Sequence[HeldOut], units: np.ndarray, seed: int) -> Scores:
+    """How each bootstrap of `units` moves the scores of one repeat. The repeats share them out."""
+    used = repeats[:N_RESAMPLES]
+    weights = np.array_split(resampling_weights(len(units), units, seed), len(used))
+    n_tested = _count_tested(repeats, np.arange(len(units)))
+    scores = [
+        score([_with_constant(held)], np.vstack([np.ones_like(own[0]), own]))
+        for held, own in zip(used, weights, strict=True)
+    ]
+    # Repeats may each test a part of the sample. One counts for as much as was drawn of its part.
+    sizes = [len(own) for own in weights]
+    drawn = np.concatenate(
+        [own[:, held.subjects].mean(axis=1) for held, own in zip(used, weights, strict=True)]
+    )
+    scale = np.repeat([np.sqrt(len(held.subjects) / n_tested) for held in used], sizes)
+    scale *= _few_units(_count_tested(repeats, units))
+    deviations = {}
+    for key in scores[0]:
+        observed = np.repeat([each[key][0] for each in scores], sizes)
+        moved = np.concatenate([each[key][1:] for each in scores]) - observed
+        change = np.where(drawn > 0, drawn * moved, 0) + (drawn - 1) * _centred(observed)
+        deviations[key] = _centred(scale * change)
     if len(repeats) > 1:
         # Reshuffled folds pair everyone in the end; one repeat's few pairs overstate the noise.
         for key in [key for key in deviations if key.metric == "roc_auc"]:
@@ -105,17 +188,20 @@ def _deviations(repeats: Sequence[HeldOut], weights: np.ndarray, n_tested: int) 
     return deviations
 
 
-def _factors(repeats: Sequence[HeldOut], n_units: int) -> dict[Variant, float]:
-    """For each model, how much to widen what it adds to its baseline."""
-    # Fewer repeats, or training sets that are more alike, average less of the selection's noise.
-    n_folds = repeats[0].folds.max() + 1
-    weak_factor = 1.7 + 0.2 / len(repeats) + np.clip(np.log10(n_folds / 10), 0, 1)
+def _training_variances(repeats: Sequence[HeldOut], n_units: int) -> dict[Variant, float]:
+    """Per model, the variance that training adds, over the bootstrap's of the model's own part.
+
+    Where folds learn noise, each pair of subjects counts twice, since each trains the other's
+    model, and a hard threshold on the edges adds more. That grows with the root of the number of
+    folds, unless repeats smooth it. It fades as the model's evidence grows, which is Fisher's z of
+    its held-out correlation, in standard errors.
+    """
+    folds_per_repeats = (repeats[0].folds.max() + 1) / len(repeats)
+    on_noise = max(LEAST_NOISE_VARIANCE, np.sqrt(folds_per_repeats / FOLDS_PER_VARIANCE))
     r = np.mean([_added_correlations(held) for held in repeats], axis=0)
     evidence = np.arctanh(np.clip(r, 0, 0.999)) * np.sqrt(n_units)
-    # Noise reaches higher evidence where the weak factor is higher.
-    knots = np.array([WEAK_EVIDENCE, STRONG_EVIDENCE]) * max(weak_factor / 1.9, 1)
-    factors = np.interp(evidence, knots, [weak_factor, STRONG_FACTOR])
-    return dict(zip(repeats[0].variants, factors, strict=True))
+    variances = on_noise / (1 + evidence**2 / (FADING * on_noise))
+    return dict(zip(repeats[0].variants, variances, strict=True))
 
 
 def _added_correlations(held: HeldOut) -> np.ndarray:
@@ -131,3 +217,48 @@ def _added_correlations(held: HeldOut) -> np.ndarray:
         added, left = measures.centre_within(pair, strata, everyone)
         r[index] = measures.correlation(added[None], left, everyone)[0, 0]
     return np.nan_to_num(r)
+
+
+def _ranking_scores(repeats: Sequence[HeldOut]) -> dict[Key, float]:
+    """Correlations and AUCs as if the folds had one training mean, as the final model has.
+
+    A fold's training mean runs against its test set's, so a model without edges scores below
+    chance: r = −1 under leave-one-out.
+    """
+    return {
+        key: float(np.nan_to_num(value[0]))
+        for key, value in score(repeats, centred=True).items()
+        if key.metric in (*CORRELATIONS, *AREAS) and key.model != "increment"
+    }
+
+
+def _with_unseen_errors(
+    resampled: Scores,
+    values: dict[Key, float],
+    repeats: Sequence[HeldOut],
+    units: np.ndarray,
+    seed: int,
+) -> Scores:
+    """Give each model one more subject, of the rarer class, whom it predicts at chance.
+
+    Its weight is exponential, as in a Bayesian bootstrap. It matters only near a perfect score.
+    """
+    held = repeats[0]
+    count = _count_tested(repeats, units)
+    if held.classify:
+        tested = np.concatenate([units[each.subjects] for each in repeats])
+        cases = np.concatenate([each.observed[0] for each in repeats]) == 1
+        count = min(len(np.unique(tested[side])) for side in (cases, ~cases))
+    constant = _with_constant(held).predictions[-1:]
+    guessing = score([replace(held, predictions=constant, variants=(CONSTANT,))])
+    chance = {key.metric: np.nan_to_num(value[0]) for key, value in guessing.items()}
+    rng = np.random.default_rng([seed, 3])
+    weights = rng.exponential(1 / (count + 1), N_RESAMPLES)
+    shares = {variant: rng.permutation(weights) for variant in dict.fromkeys(k[:2] for k in values)}
+
+    def change(key: Key) -> np.ndarray:
+        if key.model == "increment" and key.metric != "partial_r":
+            return change(key._replace(model="full")) - change(Key(*COVARIATES, key.metric))
+        return shares[key[:2]] * (chance.get(key.metric, 0) - values[key])
+
+    return {key: resampled[key] + change(key) for key in values}
