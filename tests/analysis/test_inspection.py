@@ -127,3 +127,32 @@ def test_the_command_line_stops_alike(tmp_path, monkeypatch, capsys):
     assert "sub-112 and sub-121" in shown.out
     assert main([*run, "--keep-damaged", "sub-108"]) == 0
     assert list(cpmkit.load("out").diagnostics["outliers"]["damaged"]) == [True]
+
+
+def test_check_shows_whose_file_meets_whose_target(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("scans").mkdir()
+    for subject, values in zip(IDS, np.random.default_rng(0).normal(size=(40, 6, 6)), strict=True):
+        np.savetxt(f"scans/{subject}.txt", values + values.T)
+    pd.DataFrame({"id": IDS, "score": np.arange(40) / 2})[::-1].to_csv("people.csv", index=False)
+    assert main(["check", "scans", "--phenotypes", "people.csv", "--target", "score"]) == 0
+    shown = capsys.readouterr().out
+    assert "sub-101.txt: sub-101, score = 0 (line 41 of people.csv)" in shown
+    assert "sub-140.txt: sub-140, score = 19.5 (line 2 of people.csv)" in shown
+
+
+def test_leaving_out_the_damaged_subject_gives_the_clean_result():
+    edges, target = cohort()
+    clean = cpmkit.analyze(edges.drop("sub-108"), target.drop("sub-108"), audit=False, **QUICK)
+    edges.loc["sub-108"] *= 100
+    found = cpmkit.analyze(edges, target, exclude="sub-108", audit=False, **QUICK)
+    pd.testing.assert_frame_equal(found.scores, clean.scores)
+
+
+def test_apply_stops_at_a_damaged_subject():
+    edges, target = cohort()
+    trained = cpmkit.analyze(edges, target, audit=False, **QUICK)
+    edges.loc["sub-108"] = 0
+    for model in (trained, (np.arange(190) < 5, None)):
+        with pytest.raises(InputError, match=r"sub-108 \(its edges are all 0"):
+            cpmkit.apply(model, edges)

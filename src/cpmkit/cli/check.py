@@ -20,6 +20,8 @@ from cpmkit.data.study import Study, build_study
 from cpmkit.errors import some
 from cpmkit.options import Options
 
+N_PAIRINGS = 5
+
 
 def execute(given: Settings) -> None:
     settings = gather(given)
@@ -38,6 +40,7 @@ def execute(given: Settings) -> None:
     outliers = outlying_subjects(study)
     sections = {
         "Read": _read(study, atlas),
+        "Pairings (connectome, ID, target)": _pairings(study),
         "Target": [_target(study)],
         "Covariates": _covariates(study),
         "Left out": _left_out(study.excluded),
@@ -67,6 +70,20 @@ def _read(study: Study, atlas: Atlas | None) -> list[str]:
     if atlas is not None:
         lines.append(f"regions, from {atlas.name}: {some(atlas.regions['name'])}")
     return [*lines, f"{len(study.rows):,} subjects matched and complete: {some(study.subjects)}"]
+
+
+def _pairings(study: Study) -> list[str]:
+    """Subjects from the first to the last, as a slip in the order may begin anywhere."""
+    lines = []
+    for subject in np.unique(np.linspace(0, len(study.rows) - 1, N_PAIRINGS, dtype=int)).tolist():
+        file, place = study.origin(subject)
+        value = study.target[subject]
+        target = f"{value:.10g}" if study.classes is None else study.classes[int(value)]
+        lines.append(
+            f"{file or f'connectome {study.rows[subject] + 1}'}: {study.subjects[subject]}, "
+            f"{study.target_name} = {target}" + (f" ({place})" if place else "")
+        )
+    return lines
 
 
 def _target(study: Study) -> str:
