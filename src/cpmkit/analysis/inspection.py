@@ -9,7 +9,7 @@ import pandas as pd
 
 from cpmkit.analysis import wording
 from cpmkit.analysis.audit.duplicates import find_duplicates
-from cpmkit.data.columns import label_text
+from cpmkit.data.ids import find_subjects
 from cpmkit.data.quality import outlying_subjects
 from cpmkit.data.study import Study
 from cpmkit.engine.parallel import threads
@@ -29,7 +29,7 @@ class Inspection(NamedTuple):
 def inspect_subjects(study: Study, options: Options) -> Inspection:
     """Stop at a damaged subject. Name the outliers and the duplicates now, and for the result."""
     outliers = outlying_subjects(study)
-    refuse_damaged(outliers, options)
+    refuse_damaged(study, outliers, options)
     tables = {"outliers": outliers}
     _announce("Outlying subjects, kept in the analysis:", outlier_lines(outliers))
     if options.audit:
@@ -38,14 +38,15 @@ def inspect_subjects(study: Study, options: Options) -> Inspection:
     return Inspection(tables, list(_notes(outliers)))
 
 
-def refuse_damaged(outliers: pd.DataFrame, options: Options) -> None:
-    kept = {label_text(subject) for subject in as_tuple(options.keep_damaged)}
-    is_kept = outliers["subject"].map(label_text).isin(kept)
-    damaged = outliers[outliers["damaged"] & ~is_kept]
-    if damaged.empty or EVERYONE in kept:
+def refuse_damaged(study: Study, outliers: pd.DataFrame, options: Options) -> None:
+    if EVERYONE in (named := as_tuple(options.keep_damaged or ())):
+        return
+    kept = find_subjects(named, [*study.subjects, *study.excluded["subject"]], "keep_damaged")
+    damaged = outliers[outliers["damaged"] & ~outliers["subject"].astype(str).isin(kept)]
+    if damaged.empty:
         return
     described = (f"{row.subject} ({row.reason})" for row in damaged.itertuples())
-    ids = ",".join(dict.fromkeys(map(label_text, damaged["subject"])))
+    ids = ",".join(dict.fromkeys(map(str, damaged["subject"])))
     raise InputError(
         f"The connectome of {wording.count(len(damaged), 'subject')} is damaged, or in other "
         f"units than the rest: {some(described)}. Correct it, or leave it out with exclude "

@@ -58,7 +58,7 @@ def execute(given: Settings) -> None:
     }
     for title, lines in sections.items():
         say("\n  ".join([title, *(lines or ["none"])]))
-    refuse_damaged(outliers, options)
+    refuse_damaged(study, outliers, options)
 
 
 def _read(study: Study, atlas: Atlas | None) -> list[str]:

@@ -163,7 +163,7 @@ def _variables(path: Path) -> Mapping[str, object]:
 
 def _square_variables(variables: Mapping[str, object]) -> Iterator[str]:
     for name, value in variables.items():
-        shape = getattr(value, "shape", ())
+        shape: tuple[int, ...] = getattr(value, "shape", ())
         if isinstance(value, dict):
             yield from (f"{name}.{field}" for field in _square_variables(value))
         elif len(shape) == 2 and shape[0] == shape[1] > 1:
