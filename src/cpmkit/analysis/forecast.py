@@ -14,7 +14,7 @@ from cpmkit.engine.rounds import group_folds, screening_set_of
 from cpmkit.engine.sample import Sample
 from cpmkit.engine.selection import rules_of, survey
 from cpmkit.engine.simd import LANES
-from cpmkit.engine.strengths import block_length
+from cpmkit.engine.sums import block_length
 from cpmkit.errors import InputError
 from cpmkit.inference.nulls import Null
 from cpmkit.options import Options, parse_size

@@ -3,66 +3,65 @@
 Each set's sums are sums over whole cells: nothing held out is ever added and taken away again.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from cpmkit.engine.design import Span
+from cpmkit.engine.sparse import SparseRows
 
-@dataclass(frozen=True)
-class Cells:
-    """Within a cell, all sets' bases span just a few directions. The first is the constant."""
+
+class Cells(NamedTuple):
+    """Three sparse products that lead from subjects' values to each set's projections.
+
+    Sets share most of their covariates' terms, and each distinct term is summed once per cell.
+    Every set has `width` places for its terms and for its basis. The first is the constant's.
+    """
 
     members: np.ndarray  # sets × subjects, 1.0 for those who train
     order: np.ndarray  # the subjects, cell by cell
     starts: np.ndarray  # where each cell starts in `order`, and where the last one ends
-    term_starts: np.ndarray  # likewise for each cell's directions
-    directions: np.ndarray  # subjects in `order` × the directions of their cell
-    trains: np.ndarray  # sets × cells, 1.0 where the cell trains
-    mixing: np.ndarray  # (sets × basis rows but the first) × all cells' directions
+    trains: SparseRows  # sets × cells, 1.0 where the cell trains
+    width: int
+    within_cells: SparseRows  # (term, cell) × subjects in `order`
+    over_cells: SparseRows  # (set, term) × (term, cell)
+    to_basis: SparseRows  # (set, basis row) × (set, term)
 
     @classmethod
-    def of(cls, bases: np.ndarray) -> Self:
-        """`bases` is sets × rank × subjects, zero where held out, with the intercept first."""
-        members = bases[:, 0] != 0
+    def of(cls, spans: Sequence[Span]) -> Self:
+        members = np.array([span.member for span in spans])
         order = np.lexsort(members)
         changes = (members[:, order[1:]] != members[:, order[:-1]]).any(axis=0)
         starts = np.flatnonzero(np.concatenate([[True], changes, [True]]))
-        slopes = bases[:, 1:].reshape(-1, len(order)).take(order, axis=1)
-        rng = np.random.default_rng(0)
-        parts = [
-            _factor(cell, bases.shape[1] - 1, rng)
-            for cell in np.split(slopes, starts[1:-1], axis=1)
-        ]
-        directions = np.zeros((len(order), max(len(own) for _, own in parts)))
-        for start, (_, own) in zip(starts, parts, strict=False):
-            directions[start : start + own.shape[1], : len(own)] = own.T
+        trains, cell_of = members[:, order[starts[:-1]]], np.cumsum([0, *changes])
+
+        width = max(len(span.terms) for span in spans)
+        distinct: dict[bytes, int] = {}
+        used = np.full((len(spans), width), -1)
+        for own, span in zip(used, spans, strict=True):
+            for place, term in enumerate(span.terms):
+                own[place] = distinct.setdefault(term.tobytes(), len(distinct))
+        terms = np.array([np.frombuffer(term)[order] for term in distinct])
+
+        term, subject = np.nonzero(terms)
+        sums, sum_of = np.unique(term * len(starts) + cell_of[subject], return_inverse=True)
+        term_of_sum, cell_of_sum = np.divmod(sums, len(starts))
+        counts = (used[..., None] == term_of_sum) & (trains[:, None, cell_of_sum] > 0)
+
+        mixing = np.zeros((len(spans), width, width))
+        for own, span in zip(mixing, spans, strict=True):
+            own[: len(span.mixing), : len(span.terms)] = span.mixing
+        index, row, place = np.nonzero(mixing)
         return cls(
-            members.astype(np.float64),
+            members,
             order,
             starts,
-            np.cumsum([0, *(len(own) for _, own in parts)]),
-            directions,
-            members[:, order[starts[:-1]]].astype(np.float64),
-            np.hstack([mixing for mixing, _ in parts]),
+            SparseRows.of(trains),
+            width,
+            SparseRows.from_entries(sum_of, subject, terms[term, subject], len(sums)),
+            SparseRows.of(counts.reshape(used.size, -1)),
+            SparseRows.from_entries(
+                index * width + row, index * width + place, mixing[index, row, place], used.size
+            ),
         )
-
-
-def _factor(
-    slopes: np.ndarray, guess: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """slopes = mixing @ directions, to rounding. The guess is right if all sets share a design."""
-    n_subjects = slopes.shape[1]
-    ones = np.ones((1, n_subjects))
-    if n_subjects == 1 or not len(slopes):
-        return slopes[:, :1], ones
-    while True:
-        sketch = (
-            slopes if guess >= len(slopes) else rng.standard_normal((guess, len(slopes))) @ slopes
-        )
-        others = np.linalg.qr(np.vstack([ones, sketch]).T)[0].T[1:]
-        mixing = np.hstack([slopes.mean(axis=1, keepdims=True), slopes @ others.T])
-        directions = np.vstack([ones, others])
-        if sketch is slopes or np.abs(slopes - mixing @ directions).max() < 1e-13:
-            return mixing, directions
-        guess *= 2

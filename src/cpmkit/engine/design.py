@@ -1,12 +1,13 @@
 """Covariates as the columns of a linear model, learnt from one training set."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from cpmkit.data.covariates import Covariates
 from cpmkit.engine.parallel import kernel, plain_doubles
+from cpmkit.engine.sparse import medians
 
 KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)
 # Singular values below this share of the largest are rounding, also of float32 covariates.
@@ -54,11 +55,29 @@ class Encoder:
         return np.column_stack([np.ones(len(values)), scores])
 
 
+class Span(NamedTuple):
+    """A training set's basis as `mixing @ terms`, among its members. The first term is constant.
+
+    The terms are what training sets have in common, and for categories they are mostly zero.
+    """
+
+    member: np.ndarray
+    terms: np.ndarray  # terms × subjects
+    mixing: np.ndarray  # rank × terms
+
+    @classmethod
+    def of_mean(cls, rows: np.ndarray, n_subjects: int) -> Self:
+        member = np.zeros(n_subjects)
+        member[rows] = 1
+        return cls(member, np.ones((1, n_subjects)), np.array([[len(rows) ** -0.5]]))
+
+
 @dataclass(frozen=True)
 class TrainingSet:
     """Some of a sample's subjects, and the covariates' span among them."""
 
     rows: np.ndarray
+    covariates: np.ndarray  # all subjects', as they were given
     encoder: Encoder
     design: np.ndarray  # all subjects × columns
     basis: np.ndarray  # rank × all subjects: orthonormal, and zero outside `rows`
@@ -69,12 +88,23 @@ class TrainingSet:
         design = encoder.design(covariates.values)
         basis = np.zeros((encoder.whitening.shape[1], len(design)))
         basis[:, rows] = (design[rows] @ encoder.whitening).T
-        return cls(rows, encoder, design, basis)
+        return cls(rows, covariates.values, encoder, design, basis)
 
     @property
     def member(self) -> np.ndarray:
         """1.0 for training subjects and 0.0 for the others."""
         return (self.basis[0] != 0).astype(np.float64)
+
+    def span(self) -> Span:
+        encoder, member, kept = self.encoder, self.member, self.encoder.scale > 0
+        mean, scale = encoder.mean[kept], encoder.scale[kept]
+        columns = _expand(self.covariates, encoder.levels, encoder.knots, encoder.fill).T[kept]
+        columns = np.where(np.isnan(columns), mean[:, None] * member, columns)
+        shift = medians(columns)
+        to_design = np.diag([1, *(1 / scale)])
+        to_design[1:, 0] = (shift - mean) / scale
+        terms = np.vstack([np.ones(len(member)), columns - shift[:, None]])
+        return Span(member, terms, encoder.whitening.T @ to_design)
 
     def regress(self, values: np.ndarray) -> np.ndarray:
         """Least-squares weights on the design, for `values` of shape … × all subjects."""

@@ -15,7 +15,8 @@ from cpmkit.engine.parallel import parallel_map
 from cpmkit.engine.ridge import RidgeModels
 from cpmkit.engine.rounds import Round
 from cpmkit.engine.sample import Sample
-from cpmkit.engine.strengths import Networks, network_sums
+from cpmkit.engine.strengths import Networks
+from cpmkit.engine.sums import network_sums
 from cpmkit.options import Options
 
 

@@ -12,17 +12,19 @@ from cpmkit.engine.fitting import FoldFit
 from cpmkit.engine.harmonize import Harmonizer
 from cpmkit.engine.linear import COVARIATES, Variant
 from cpmkit.engine.moments import EdgeSummary, deviations, typical_values
-from cpmkit.engine.parallel import kernel as compiled
 from cpmkit.engine.parallel import parallel_map, slices
 from cpmkit.engine.ridge import Spectrum, baseline_weights, ridge_duals
 from cpmkit.engine.sample import Sample
+from cpmkit.engine.sums import weighted_sums
 from cpmkit.options import Options, parse_size
 
 RIDGE, RIDGE_FULL = Variant("ridge", "none"), Variant("ridge_full", "none")
 STRIP_WIDTH = 1000
 N_RUNS = 4  # partial sums; fixed, so that rounding does not depend on the number of threads
-MATRICES_PER_FOLD = 8
+MATRICES_PER_FOLD = 9
 MOST_BYTES = 2e9
+
+Kernels = Callable[[int], np.ndarray]  # by the index of a training set
 
 
 def ridge_variants(has_covariates: bool) -> tuple[Variant, ...]:
@@ -33,17 +35,20 @@ def fit_kernel_ridge(
     sample: Sample, folds: Sequence[Fold], target: np.ndarray, options: Options
 ) -> list[FoldFit]:
     """Each fold's predictions by `ridge_variants`, from edges prepared as CPM's models get them."""
-    kernel_for = _kernels(sample, options)
+    kernels_for = _kernels(sample, options)
     room = min((parse_size(options.max_memory or "") or np.inf) / 2, MOST_BYTES)
     at_once = max(int(room // (8 * MATRICES_PER_FOLD * sample.n_subjects**2)), 1)
     if options.harmonize is not None:  # each fold holds its own copy of the edges
         at_once = 1
-    fits = []
-    for group in slices(len(folds), at_once):
-        fits += parallel_map(
-            lambda fold: _fit(kernel_for(fold.train), sample, fold, target, options), folds[group]
+
+    def fit_together(group: Sequence[Fold]) -> list[FoldFit]:
+        kernel_of = kernels_for([fold.train for fold in group])
+        return parallel_map(
+            lambda index: _fit(kernel_of(index), sample, group[index], target, options),
+            range(len(group)),
         )
-    return fits
+
+    return [fit for group in slices(len(folds), at_once) for fit in fit_together(folds[group])]
 
 
 def _fit(
@@ -82,31 +87,31 @@ def _fit(
     )
 
 
-def _kernels(sample: Sample, options: Options) -> Callable[[np.ndarray], np.ndarray]:
-    """From a training set to the products of all subjects' edges, prepared as it would have them.
+def _kernels(sample: Sample, options: Options) -> Callable[[list[np.ndarray]], Kernels]:
+    """From training sets to the products of all subjects' edges, prepared as each would have them.
 
     The edges are not centred: projecting out the intercept does that later.
     """
     strips = slices(sample.n_edges, STRIP_WIDTH)
     if options.standardize or options.harmonize is not None:
-        return lambda train: _own_kernel(sample, train, strips, options)
+        return lambda trains: lambda index: _own_kernel(sample, trains[index], strips, options)
     shift = typical_values(sample.values, sample.rows, 0, sample.n_edges)
     incomplete = {}
 
     def load(columns: slice) -> np.ndarray:
         values, missing = deviations(sample, columns, shift[columns])
         if missing.any():
-            incomplete[columns.start] = np.nonzero(missing)
+            incomplete[columns.start] = np.divmod(np.flatnonzero(missing), missing.shape[1])
         return values
 
     shared = _gram(load, strips, sample.n_subjects)
     if not incomplete:
-        return lambda train: shared
+        return lambda trains: lambda index: shared
     subjects, edges = np.hstack(
         [(rows, start + at) for start, (rows, at) in sorted(incomplete.items())]
     )
     gaps = csr_array((np.ones(len(edges)), (subjects, edges)), (sample.n_subjects, sample.n_edges))
-    return lambda train: shared + _imputation(sample, train, gaps, shift)
+    return lambda trains: _imputed(shared, sample, trains, gaps, shift)
 
 
 def _own_kernel(
@@ -125,40 +130,24 @@ def _own_kernel(
     return _gram(load, strips, sample.n_subjects)
 
 
-def _imputation(
-    sample: Sample, train: np.ndarray, gaps: csr_array, shift: np.ndarray
-) -> np.ndarray:
-    """What the kernel gains when its gaps, so far at `shift`, take the training means."""
-    fills = gaps.copy()
-    fills.data = (EdgeSummary.of(sample, [train]).mean[0] - shift)[gaps.indices]
-    across = _sparse_products(
-        sample.values, sample.rows, shift, fills.indptr, fills.indices, fills.data
-    )
-    return across + across.T + (fills @ fills.T).toarray()
+def _imputed(
+    kernel: np.ndarray, sample: Sample, trains: list[np.ndarray], gaps: csr_array, shift: np.ndarray
+) -> Kernels:
+    """The kernel once its gaps, so far at `shift`, take each training set's means."""
+    incomplete = np.flatnonzero(np.diff(gaps.indptr))
+    fills = [
+        csr_array(gaps[incomplete] * (mean - shift)) for mean in EdgeSummary.of(sample, trains).mean
+    ]
+    across = weighted_sums(sample, shift, fills)
 
+    def of_set(index: int) -> np.ndarray:
+        imputed = kernel.copy()
+        imputed[incomplete] += across[index]
+        imputed[:, incomplete] += across[index].T
+        imputed[np.ix_(incomplete, incomplete)] += (fills[index] @ fills[index].T).toarray()
+        return imputed
 
-@compiled
-def _sparse_products(
-    values: np.ndarray,
-    rows: np.ndarray,
-    shift: np.ndarray,
-    starts: np.ndarray,
-    edges: np.ndarray,
-    fills: np.ndarray,
-) -> np.ndarray:
-    """Each subject's observed edges, less `shift`, times each subject's fills."""
-    products = np.empty((len(rows), len(rows)))
-    observed = np.empty(len(shift))
-    for subject in range(len(rows)):
-        for edge in range(len(shift)):
-            value = values[rows[subject], edge] - shift[edge]
-            observed[edge] = 0.0 if np.isnan(value) else value
-        for other in range(len(rows)):
-            total = 0.0
-            for entry in range(starts[other], starts[other + 1]):
-                total += observed[np.uint64(edges[entry])] * fills[entry]
-            products[subject, other] = total
-    return products
+    return of_set
 
 
 def _gram(load: Callable[[slice], np.ndarray], strips: list[slice], n_subjects: int) -> np.ndarray:

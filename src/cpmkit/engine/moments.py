@@ -6,9 +6,11 @@ from typing import Self
 import numpy as np
 
 from cpmkit.engine.cells import Cells
-from cpmkit.engine.design import NEGLIGIBLE
-from cpmkit.engine.parallel import kernel, parallel_map, slices
+from cpmkit.engine.design import NEGLIGIBLE, Span
+from cpmkit.engine.parallel import helper, kernel, parallel_map, slices
 from cpmkit.engine.sample import Sample
+from cpmkit.engine.simd import LANES, copy_lanes, lowest_bit, missing_lanes, prefetch, sum_products
+from cpmkit.engine.sparse import empty_lanes, multiply
 
 STRIP = 320  # edges that kernels hold in the cache at once
 N_PROBES = 5
@@ -27,36 +29,26 @@ class Moments:
     shift: np.ndarray  # per edge: a typical value, so that sums of squares do not cancel
     mean: np.ndarray
     squares: np.ndarray
-    n_missing: np.ndarray  # sets × 1 if nothing is missing
-    projections: np.ndarray  # sets × rank × edges, on each set's basis
+    n_missing: np.ndarray
+    projections: np.ndarray  # sets × basis rows × edges; zero past a set's rank
     all_squares: np.ndarray  # per edge, over all subjects' observed values
     all_missing: np.ndarray
 
     @classmethod
     def of(cls, values: np.ndarray, rows: np.ndarray, columns: slice, cells: Cells) -> Self:
         shift = typical_values(values, rows, columns.start, columns.stop)
-        terms, gaps, squares = _sum_cells(
-            values,
-            rows[cells.order],
-            columns.start,
-            shift,
-            cells.starts,
-            cells.term_starts,
-            cells.directions,
+        n_sets, n_edges = len(cells.members), len(shift)
+        padded = -(-n_edges // LANES) * LANES
+        by_set, overall = np.empty((3, n_sets, padded)), np.empty((2, padded))
+        projections = np.empty((n_sets, cells.width, padded))
+        _sum_cells(
+            values, rows[cells.order], columns.start, shift, cells, by_set, projections, overall
         )
-        constants, n_train = cells.term_starts[:-1], cells.members.sum(axis=1, keepdims=True)
-        all_missing = gaps[constants].sum(axis=0)
-        n_missing = cells.trains @ gaps[constants] if all_missing.any() else np.zeros_like(n_train)
-        mean = cells.trains @ terms[constants] / np.maximum(n_train - n_missing, 1)
-        shape = (len(mean), len(cells.mixing) // len(mean), len(shift))
-        slopes, own_squares = (cells.mixing @ terms).reshape(shape), cells.trains @ squares
-        if all_missing.any():
-            slopes += mean[:, None] * (cells.mixing @ gaps).reshape(shape)
-            own_squares += n_missing * mean**2
-        projections = np.concatenate([(mean * np.sqrt(n_train))[:, None], slopes], axis=1)
-        return cls(
-            shift, mean, own_squares, n_missing, projections, squares.sum(axis=0), all_missing
+        by_set, projections, overall = (
+            np.ascontiguousarray(each[..., :n_edges]) for each in (by_set, projections, overall)
         )
+        mean, squares, n_missing = by_set
+        return cls(shift, mean, squares, n_missing, projections, *overall)
 
 
 @dataclass(frozen=True)
@@ -74,10 +66,8 @@ class EdgeSummary:
 
     @classmethod
     def of(cls, sample: Sample, trains: list[np.ndarray], presence: float | None = None) -> Self:
-        members = np.zeros((len(trains), 1, sample.n_subjects))
-        for member, train in zip(members, trains, strict=True):
-            member[0, train] = 1
-        summary, cells = cls.empty(len(trains), sample.n_edges), Cells.of(members)
+        cells = Cells.of([Span.of_mean(train, sample.n_subjects) for train in trains])
+        summary = cls.empty(len(trains), sample.n_edges)
         parallel_map(
             lambda columns: summary.read(sample, columns, cells, presence), tiles_of(sample)
         )
@@ -133,42 +123,76 @@ def _sum_cells(
     rows: np.ndarray,
     start: int,
     shift: np.ndarray,
-    starts: np.ndarray,
-    term_starts: np.ndarray,
-    directions: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Along each cell's directions: the observed values, and the gaps. Then each cell's squares."""
-    width = len(shift)
-    terms, gaps = np.zeros((term_starts[-1], width)), np.zeros((term_starts[-1], width))
-    squares = np.zeros((len(starts) - 1, width))
-    x = np.zeros((4, width))  # four subjects at a time, to load and store each sum less often
-    weights = np.empty(4)
-    for cell in range(len(starts) - 1):
-        first_term, n_terms = term_starts[cell], term_starts[cell + 1] - term_starts[cell]
-        for first in range(starts[cell], starts[cell + 1], 4):
-            count = min(4, starts[cell + 1] - first)
-            for slot in range(count):
-                source, n_gaps = values[rows[first + slot], start : start + width], 0
-                for edge in range(width):
-                    value = source[edge] - shift[edge]
-                    n_gaps += np.isnan(value)
-                    value = 0.0 if np.isnan(value) else value
-                    x[slot, edge] = value
-                    squares[cell, edge] += value * value
-                for edge in range(width if n_gaps else 0):
-                    if np.isnan(source[edge]):
-                        for term in range(n_terms):
-                            gaps[first_term + term, edge] += directions[first + slot, term]
-            for term in range(n_terms):
-                for slot in range(4):
-                    weights[slot] = directions[first + slot, term] if slot < count else 0.0
-                a, b, c, d, sums = (
-                    weights[0],
-                    weights[1],
-                    weights[2],
-                    weights[3],
-                    terms[first_term + term],
-                )
-                for edge in range(width):
-                    sums[edge] += a * x[0, edge] + b * x[1, edge] + c * x[2, edge] + d * x[3, edge]
-    return terms, gaps, squares
+    cells: Cells,
+    by_set: np.ndarray,
+    projections: np.ndarray,
+    overall: np.ndarray,
+) -> None:
+    """Fill in the fields of `Moments`, LANES edges at a time. `rows` is in the cells' order."""
+    (n_sets, width, padded), starts = projections.shape, cells.starts
+    observed, gaps = empty_lanes(len(rows), np.float64), empty_lanes(len(rows), np.float64)
+    in_cells = empty_lanes(len(cells.within_cells.starts) - 1, np.float64)
+    sums, of_gaps = empty_lanes(n_sets * width, np.float64), empty_lanes(n_sets * width, np.float64)
+    cell_squares, squares = np.empty((len(starts) - 1, LANES)), np.empty((n_sets, LANES))
+    n_train = np.array([member.sum() for member in cells.members])
+    for first in range(0, len(shift), LANES):
+        incomplete = _read_lanes(
+            values, rows, start + first, shift[first : first + LANES], observed, gaps
+        )
+        for cell in range(len(cell_squares)):
+            own = observed[starts[cell] : starts[cell + 1]]
+            sum_products(own, own, len(own), cell_squares[cell])
+        multiply(cells.trains, cell_squares, squares)
+        multiply(cells.within_cells, observed, in_cells)
+        multiply(cells.over_cells, in_cells, sums)
+        if incomplete:
+            multiply(cells.within_cells, gaps, in_cells)
+            multiply(cells.over_cells, in_cells, of_gaps)
+        else:
+            in_cells[: len(cell_squares)], of_gaps[:] = 0, 0
+        for lane in range(LANES):  # the first sums in the cells are the constant's
+            overall[0, first + lane] = cell_squares[:, lane].sum()
+            overall[1, first + lane] = in_cells[: len(cell_squares), lane].sum()
+        for index in range(n_sets):
+            mean = by_set[0, index, first : first + LANES]
+            for lane in range(LANES):
+                by_set[2, index, first + lane] = n_missing = of_gaps[index * width, lane]
+                mean[lane] = sums[index * width, lane] / max(n_train[index] - n_missing, 1)
+                by_set[1, index, first + lane] = squares[index, lane] + n_missing * mean[lane] ** 2
+            for term in range(index * width, (index + 1) * width if incomplete else 0):
+                for lane in range(len(mean)):
+                    sums[np.uint64(term), lane] += mean[lane] * of_gaps[np.uint64(term), lane]
+        on_basis = of_gaps
+        multiply(cells.to_basis, sums, on_basis)
+        for row in range(len(on_basis)):
+            copy_lanes(on_basis, row * LANES, projections, row * padded + first)
+
+
+@helper
+def _read_lanes(
+    values: np.ndarray,
+    rows: np.ndarray,
+    start: int,
+    shift: np.ndarray,
+    observed: np.ndarray,
+    gaps: np.ndarray,
+) -> bool:
+    """The edges less `shift`, with 0 where missing. If any is, `gaps` gets a 1 in its place."""
+    if len(shift) < LANES:
+        observed[:] = 0
+    incomplete = False
+    for subject in range(len(rows)):
+        row = np.uint64(rows[subject])
+        for ahead in range(2 * LANES, 3 * LANES, 64 // values.itemsize):
+            prefetch(values, rows[subject] * values.shape[1] + start + ahead)
+        for lane in range(np.uint64(len(shift))):
+            observed[subject, lane] = values[row, np.uint64(start) + lane] - shift[lane]
+        missing = missing_lanes(observed, subject * LANES)
+        if missing and not incomplete:
+            gaps[:] = 0
+            incomplete = True
+        while missing:
+            gap = lowest_bit(missing)
+            observed[subject, gap], gaps[subject, gap] = 0, 1
+            missing &= missing - np.uint64(1)
+    return incomplete

@@ -7,15 +7,15 @@ from scipy.special import stdtrit
 
 from cpmkit.data.covariates import Covariates
 from cpmkit.engine.cells import Cells
-from cpmkit.engine.correlate import correlate
-from cpmkit.engine.design import NEGLIGIBLE, TrainingSet
+from cpmkit.engine.correlate import FIRST_EDGE, KEY, NEGATIVE, PASSING, Found, correlate
+from cpmkit.engine.design import NEGLIGIBLE, Span, TrainingSet
 from cpmkit.engine.edge_sets import EdgeSets, spans_of
 from cpmkit.engine.moments import STRIP, EdgeSummary, Moments, tiles_of
 from cpmkit.engine.parallel import kernel, parallel_map, slices
-from cpmkit.engine.products import Demand, Targets, prepare_edges, prepare_targets, stack_bases
+from cpmkit.engine.products import Demand, Targets, prepare_edges, prepare_targets
 from cpmkit.engine.ranks import SortedRows
 from cpmkit.engine.sample import Sample
-from cpmkit.engine.simd import prefetch
+from cpmkit.engine.simd import bit_count, lowest_bit, prefetch
 from cpmkit.options import Options
 
 
@@ -25,6 +25,7 @@ class Screened:
 
     candidates: EdgeSets
     summary: EdgeSummary
+    peaks: np.ndarray  # per column, the largest |r| in a set of which no more is demanded
 
 
 def screening_set(covariates: Covariates, rows: np.ndarray, options: Options) -> TrainingSet:
@@ -53,40 +54,49 @@ def screen(
 ) -> Screened:
     """The evidence is the absolute partial correlation. `targets` is columns × subjects."""
     summary = EdgeSummary.empty(len(sets), sample.n_edges)
-    by_rank = options.statistic == "spearman"
-    cells = Cells.of(stack_bases([training.basis[: 1 if by_rank else None] for training in sets]))
-    prepared = None if by_rank else prepare_targets(targets, [training.basis for training in sets])
-    ranked = _RankedSets(sets, targets, demand) if by_rank else None
+    if options.statistic == "spearman":
+        cells = Cells.of([Span.of_mean(training.rows, sample.n_subjects) for training in sets])
+        tiles, ranked = slices(sample.n_edges, STRIP), _RankedSets(sets, targets, demand)
 
-    def screen_tile(columns: slice) -> np.ndarray:
+        def search(columns: slice, moments: Moments, eligible: np.ndarray) -> Found:
+            tile = sample.values[sample.rows, columns]
+            return ranked.search(tile, summary.mean[:, columns], eligible)
+    else:
+        cells, tiles = Cells.of([training.span() for training in sets]), tiles_of(sample)
+        bases = [training.basis for training in sets]
+        products = _Products(prepare_targets(targets, bases, cells.width), demand)
+
+        def search(columns: slice, moments: Moments, eligible: np.ndarray) -> Found:
+            return products.search(sample.values, sample.rows, columns.start, moments, eligible)
+
+    def screen_tile(columns: slice) -> Found:
         moments = summary.read(sample, columns, cells, options.presence_filter)
-        eligible = summary.eligible[:, columns]
-        if ranked:
-            return ranked.search(
-                sample.values[sample.rows, columns], summary.mean[:, columns], eligible
-            )
-        return _search(
-            sample.values, sample.rows, columns.start, moments, eligible, prepared, demand
-        )
+        return search(columns, moments, summary.eligible[:, columns])
 
-    tiles = slices(sample.n_edges, STRIP) if by_rank else tiles_of(sample)
     found = parallel_map(screen_tile, tiles)
-    return Screened(_by_set(found, tiles, (len(targets), len(sets), 2)), summary)
+    candidates = _by_set(found, tiles, (len(targets), len(sets), 2), demand.graded)
+    return Screened(candidates, summary, np.max([each.peaks for each in found], axis=0))
 
 
-def _search(
-    values: np.ndarray,
-    rows: np.ndarray,
-    start: int,
-    moments: Moments,
-    eligible: np.ndarray,
-    targets: Targets | None,
-    demand: Demand,
-) -> np.ndarray:
-    """One tile's correlations. Clears `eligible` where the covariates explain an edge."""
-    edges = prepare_edges(values, rows, start, moments, eligible)
-    eligible &= edges.norms < np.inf
-    return correlate(edges, targets, demand)
+class _Products:
+    def __init__(self, targets: Targets, demand: Demand) -> None:
+        self._targets, self._demand = targets, demand
+        # The batch's largest value tightens the bounds. But evidence is exact or not by its
+        # bound, and must not depend on the batch.
+        self._largest = 1.0 if demand.graded else np.abs(targets.values).max()
+
+    def search(
+        self,
+        values: np.ndarray,
+        rows: np.ndarray,
+        start: int,
+        moments: Moments,
+        eligible: np.ndarray,
+    ) -> Found:
+        """One tile's correlations. Clears `eligible` where the covariates explain an edge."""
+        edges = prepare_edges(values, rows, start, moments, eligible, self._largest)
+        eligible &= edges.norms < np.inf
+        return correlate(edges, self._targets, self._demand)
 
 
 class _RankedSets:
@@ -95,28 +105,27 @@ class _RankedSets:
     def __init__(self, sets: list[TrainingSet], targets: np.ndarray, demand: Demand) -> None:
         sorted_targets = SortedRows(targets)
 
-        def prepare(index: int) -> tuple[np.ndarray, Cells, Targets, Demand]:
-            rows = sets[index].rows
-            basis = sets[index].basis[:, rows]
+        def prepare(index: int) -> tuple[np.ndarray, Cells, _Products]:
+            rows, (member, terms, mixing) = sets[index].rows, sets[index].span()
+            cells = Cells.of([Span(member[rows], terms[:, rows], mixing)])
             ranks = sorted_targets.ranks(rows).T.astype(np.float64, order="C")
-            own_demand = Demand(*(array[index : index + 1] for array in demand))
-            return rows, Cells.of(basis[None]), prepare_targets(ranks, [basis]), own_demand
+            prepared = prepare_targets(ranks, [sets[index].basis[:, rows]], cells.width)
+            return rows, cells, _Products(prepared, demand.of_set(index))
 
         self._sets = parallel_map(prepare, range(len(sets)))
 
-    def search(self, tile: np.ndarray, means: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+    def search(self, tile: np.ndarray, means: np.ndarray, eligible: np.ndarray) -> Found:
         sorted_edges = SortedRows(tile.T)
         parts = []
-        for index, (rows, cells, targets, demand) in enumerate(self._sets):
+        for index, (rows, cells, products) in enumerate(self._sets):
             ranks, everyone = sorted_edges.ranks(rows, means[index]), np.arange(len(rows))
             ranks.flags.writeable = False  # like a sample's values, to share their kernels
             moments = Moments.of(ranks, everyone, slice(0, ranks.shape[1]), cells)
-            found = _search(
-                ranks, everyone, 0, moments, eligible[index : index + 1], targets, demand
-            )
-            found[:, 0] = found[:, 0] * len(self._sets) + index
+            found = products.search(ranks, everyone, 0, moments, eligible[index : index + 1])
+            found.records[:, KEY] = found.records[:, KEY] * len(self._sets) + index
             parts.append(found)
-        return np.concatenate(parts)
+        records, evidence, peaks = zip(*parts, strict=True)
+        return Found(np.concatenate(records), np.concatenate(evidence), np.max(peaks, axis=0))
 
 
 def screen_by_function(
@@ -124,10 +133,10 @@ def screen_by_function(
 ) -> Screened:
     """Call the user's statistic on each edge. The evidence is −log p, or |r| for sparsity."""
     summary = EdgeSummary.of(sample, [training.rows for training in sets], options.presence_filter)
-    tiles, found = tiles_of(sample), []
+    tiles, found, no_peaks = tiles_of(sample), [], np.zeros(len(targets))
     for columns in tiles:
         raw = sample.values[sample.rows, columns].T
-        records = []
+        records, sizes = [], []
         for index, training in enumerate(sets):
             edges = np.where(np.isnan(raw), summary.mean[index, columns, None], raw)
             adjusted = options.selection_input == "residualized"
@@ -142,56 +151,71 @@ def screen_by_function(
                     r, p = options.statistic(x[edge], y[column])
                     evidence = abs(r) if options.sparsity else surprise(p)
                     if abs(r) > 0 and evidence > 0:
-                        records.append((column * len(sets) + index, edge, np.sign(r) * evidence))
-        found.append(np.array(records, dtype="i4,i4,f4").view(np.int32).reshape(-1, 3))
-    return Screened(_by_set(found, tiles, (len(targets), len(sets), 2)), summary)
+                        records.append((column * len(sets) + index, edge, 1, r < 0))
+                        sizes.append(evidence)
+        table = np.array(records, dtype=np.uint32).reshape(-1, 4)
+        found.append(Found(table, np.array(sizes, dtype=np.float32), no_peaks))
+    return Screened(_by_set(found, tiles, (len(targets), len(sets), 2), True), summary, no_peaks)
 
 
 def surprise(p: np.ndarray | float) -> np.ndarray:
     return -np.log(np.maximum(p, 1e-300))
 
 
-def _by_set(found: list[np.ndarray], tiles: list[slice], shape: tuple[int, ...]) -> EdgeSets:
+def _by_set(
+    found: list[Found], tiles: list[slice], shape: tuple[int, ...], graded: bool
+) -> EdgeSets:
     """A counting sort of the tiles' records, in a few runs that threads can share."""
     runs = slices(len(found), -(-len(found) // 4))
     counts = np.zeros((len(runs), int(np.prod(shape))), dtype=np.int64)
 
     def count(run: int) -> None:
-        for records in found[runs[run]]:
-            _count(records, counts[run])
+        for each in found[runs[run]]:
+            _count(each.records, counts[run])
 
     parallel_map(count, range(len(runs)))
     spans = spans_of(counts.sum(axis=0))
     cursors = spans[:, 0] + np.cumsum(counts, axis=0) - counts
     edges = np.empty(counts.sum(), dtype=np.int32)
-    evidence = np.empty(len(edges), dtype=np.float32)
+    evidence = np.empty(len(edges) if graded else 0, dtype=np.float32)
 
     def place(run: int) -> None:
-        for records, tile in zip(found[runs[run]], tiles[runs[run]], strict=True):
-            _place(records, tile.start, cursors[run], edges, evidence)
+        for each, tile in zip(found[runs[run]], tiles[runs[run]], strict=True):
+            _place(each, tile.start, cursors[run], edges, evidence)
 
     parallel_map(place, range(len(runs)))
-    return EdgeSets(edges, spans.reshape(*shape, 2), evidence)
+    return EdgeSets(edges, spans.reshape(*shape, 2), evidence if graded else None)
 
 
 @kernel
 def _count(records: np.ndarray, counts: np.ndarray) -> None:
     for index in range(len(records)):
-        counts[2 * records[index, 0] + (records[index, 2] < 0)] += 1  # a float's sign bit
+        passing, negative = records[index, PASSING], records[index, NEGATIVE]
+        counts[2 * records[index, KEY]] += bit_count(passing & ~negative)
+        counts[2 * records[index, KEY] + 1] += bit_count(passing & negative)
 
 
 @kernel
 def _place(
-    records: np.ndarray, start: int, cursors: np.ndarray, edges: np.ndarray, evidence: np.ndarray
+    found: Found, start: int, cursors: np.ndarray, edges: np.ndarray, evidence: np.ndarray
 ) -> None:
-    signed = records.view(np.float32)
+    records, sizes, one = found.records, found.evidence, np.uint64(1)
+    n_placed = np.uint64(0)
     for index in range(len(records)):
-        later = np.uint64(min(index + 48, len(records) - 1))
-        place = cursors[np.uint64(2 * records[later, 0] + (records[later, 2] < 0))]
-        prefetch(edges, place + 8)
-        prefetch(evidence, place + 8)
-        key = np.uint64(2 * records[index, 0] + (records[index, 2] < 0))
-        place = cursors[key]
-        edges[np.uint64(place)] = start + records[index, 1]
-        evidence[np.uint64(place)] = abs(signed[index, 2])
-        cursors[key] = place + 1
+        later = np.uint64(2 * records[np.uint64(min(index + 24, len(records) - 1)), KEY])
+        for sign in (later, later + one):
+            prefetch(edges, cursors[sign] + 8)
+            if len(evidence):
+                prefetch(evidence, cursors[sign] + 8)
+        key, first_edge = np.uint64(2 * records[index, KEY]), start + records[index, FIRST_EDGE]
+        passing, negative = np.uint64(records[index, PASSING]), np.uint64(records[index, NEGATIVE])
+        while passing:
+            lane = lowest_bit(passing)
+            passing &= passing - one
+            own = key + (negative >> lane & one)
+            place = np.uint64(cursors[own])
+            cursors[own] += 1
+            edges[place] = first_edge + np.int64(lane)
+            if len(evidence):
+                evidence[place] = sizes[n_placed]
+                n_placed += one

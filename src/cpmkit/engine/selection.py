@@ -15,7 +15,7 @@ from cpmkit.engine.moments import EdgeSummary
 from cpmkit.engine.parallel import kernel, parallel_map
 from cpmkit.engine.products import Demand
 from cpmkit.engine.sample import Sample
-from cpmkit.engine.screen import Screened, critical_r, screen, screen_by_function, surprise
+from cpmkit.engine.screen import critical_r, screen, screen_by_function, surprise
 from cpmkit.options import Options, as_tuple
 
 STRICTEST_FIRST = ("bonferroni", "sidak", "holm", "fdr_by", "fdr_bh", None)
@@ -60,7 +60,8 @@ class Choices:
 def _filtered(
     candidates: EdgeSets, floors: np.ndarray, sample: Sample, options: Options
 ) -> EdgeSets:
-    selected = candidates.above(floors)
+    # Candidates without evidence were screened for the one rule.
+    selected = candidates if candidates.evidence is None else candidates.above(floors)
     if options.connected_components and sample.graph is not None:
         return keep_large_components(selected, sample.graph, options.connected_components)
     return selected
@@ -99,14 +100,14 @@ def survey(
             )
             for floor, rule in zip(floors, rules, strict=True):
                 floor[:, index] = _p_floors(candidates[:, index], rule, n_eligible[index], critical)
-    return Choices(candidates, floors, screened.summary, _peaks(screened) if probe else None)
+    return Choices(candidates, floors, screened.summary, screened.peaks if probe else None)
 
 
 def peak_correlations(
     sample: Sample, probe: TrainingSet, targets: np.ndarray, options: Options
 ) -> np.ndarray:
     """Per column, the largest |r| of any edge, where there is no product to share."""
-    return _peaks(screen(sample, [probe], targets, _demand([], targets, [], probe), options))
+    return screen(sample, [probe], targets, _demand([], targets, [], probe), options).peaks
 
 
 def correlations(
@@ -148,12 +149,10 @@ def _demand(
             exact_from[index] = critical_r(max(corrected) / 50, training)
         elif rules[0].sparsity is None:
             exact_from[index] = np.inf
-    floors = np.repeat(cuts.min(axis=1, keepdims=True), len(targets), axis=1)
-    return Demand(floors, cuts, exact_from, np.arange(n_sets) >= len(sets))
-
-
-def _peaks(screened: Screened) -> np.ndarray:
-    return screened.candidates[:, -1].strongest().max(axis=1)
+    # An edge must exceed its cut-off.
+    floors = np.nextafter(cuts.min(axis=1, keepdims=True), np.inf).repeat(len(targets), axis=1)
+    graded = len(rules) > 1 or any(rule.correction or rule.sparsity for rule in rules)
+    return Demand(floors, cuts, exact_from, np.arange(n_sets) >= len(sets), graded)
 
 
 def _p_floors(
