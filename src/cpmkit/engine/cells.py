@@ -40,8 +40,9 @@ class Cells(NamedTuple):
         distinct: dict[bytes, int] = {}
         used = np.full((len(spans), width), -1)
         for own, span in zip(used, spans, strict=True):
-            for place, term in enumerate(span.terms):
-                own[place] = distinct.setdefault(term.tobytes(), len(distinct))
+            own[: len(span.terms)] = [
+                distinct.setdefault(each.tobytes(), len(distinct)) for each in span.terms
+            ]
         terms = np.array([np.frombuffer(term)[order] for term in distinct])
 
         term, subject = np.nonzero(terms)

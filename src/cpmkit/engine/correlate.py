@@ -14,6 +14,7 @@ from cpmkit.engine.simd import (
     compare_lanes,
     copy_lanes,
     lowest_bit,
+    prefetch,
 )
 from cpmkit.engine.sparse import empty_lanes
 
@@ -109,6 +110,11 @@ def _fill_panels(
     shift, fill, scale = edges.shift[first:stop], edges.fill[first:stop], edges.scale[first:stop]
     line = np.zeros(len(operands) * LANES, dtype=np.float32)
     for index, row in enumerate(block_rows):
+        later = block_rows[min(index + 2, len(block_rows) - 1)]
+        if later < n_subjects:  # rows lie too far apart for the processor to foresee
+            at_later = edges.rows[later] * edges.values.shape[1] + edges.start
+            for edge in range(first, stop, 64 // edges.values.itemsize):
+                prefetch(edges.values, at_later + edge)
         if row < n_subjects:
             source = edges.values[edges.rows[row], edges.start + first : edges.start + stop]
             for edge in range(len(scale)):

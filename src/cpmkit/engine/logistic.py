@@ -68,7 +68,7 @@ def _fit_variants(
     uses: np.ndarray,
 ) -> np.ndarray:
     """Variants × (the terms, then two slopes) × lanes. Each fit starts from simpler ones."""
-    n_terms, varies = len(designs[1][0].starts) - 1, scores.any(axis=1)
+    n_terms, varies = len(designs[1][0].starts) - 1, np.asarray(scores.any(axis=1))
 
     def fit(start: np.ndarray, signs: slice, covariates: bool, moving: np.ndarray) -> np.ndarray:
         by_term, by_subject = designs[covariates]
@@ -89,7 +89,7 @@ def _fit_variants(
         signs, start = slice(1 - positive, 1 + negative), without_edges[covariates].copy()
         start[n_terms:] = known_slopes.get((positive, negative), 0)
         # With empty networks, the fit is that without edges to the last bit.
-        fits.append(fit(start, signs, covariates, varies[signs].any(axis=0)))
+        fits.append(fit(start, signs, covariates, np.asarray(varies[signs].any(axis=0))))
         known_slopes[positive, negative] = fits[-1][n_terms:]
     return np.stack(fits)
 

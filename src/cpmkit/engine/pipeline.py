@@ -48,10 +48,12 @@ def fit_folds(
     *,
     probe: TrainingSet | None = None,
     networks: np.ndarray | None = None,
+    n_selections: int | None = None,
 ) -> Fitted:
     """Select edges and fit models in each fold. `targets` is columns × subjects, in float64.
 
     `options` must be resolved. `networks` (sign × edges, boolean) takes the place of the selection.
+    With `n_selections`, only so many leading columns keep their selections, which spares memory.
     """
     if options.needs_inner_folds:
         tunings = parallel_map(lambda fold: tune(sample, fold, targets, variants, options), folds)
@@ -72,10 +74,11 @@ def fit_folds(
         if variants:
             shrinkages = [tuning.shrinkage for tuning in tunings[own]]
             fits += fit_models(round_, selected, targets, variants, options, shrinkages)
+        selected = selected[:n_selections]
         selections.append(selected if len(round_.folds) == len(folds) else selected.compact())
         peaks = round_.choices.peaks if peaks is None else peaks
         done = own.stop
-        del round_  # before the next round allocates its own
+        del round_, selected  # before the next round allocates its own
     return Fitted(fits, EdgeSets.concatenate(selections, axis=1), rules, peaks)
 
 

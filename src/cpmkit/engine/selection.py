@@ -37,6 +37,11 @@ def rules_of(options: Options) -> list[Rule]:
     return [Rule(*pair) for pair in product(sorted(set(as_tuple(options.threshold))), corrections)]
 
 
+def are_graded(rules: list[Rule]) -> bool:
+    """Whether the rules need each candidate's evidence. One plain threshold does not."""
+    return len(rules) > 1 or any(rule.correction or rule.sparsity for rule in rules)
+
+
 @dataclass(frozen=True)
 class Choices:
     """What each rule would select."""
@@ -151,8 +156,7 @@ def _demand(
             exact_from[index] = np.inf
     # An edge must exceed its cut-off.
     floors = np.nextafter(cuts.min(axis=1, keepdims=True), np.inf).repeat(len(targets), axis=1)
-    graded = len(rules) > 1 or any(rule.correction or rule.sparsity for rule in rules)
-    return Demand(floors, cuts, exact_from, np.arange(n_sets) >= len(sets), graded)
+    return Demand(floors, cuts, exact_from, np.arange(n_sets) >= len(sets), are_graded(rules))
 
 
 def _p_floors(

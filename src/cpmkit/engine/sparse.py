@@ -44,6 +44,6 @@ def multiply(matrix: SparseRows, lanes: np.ndarray, out: np.ndarray) -> None:
 @helper
 def empty_lanes(n_rows: int, dtype: type) -> np.ndarray:
     """Rows × lanes, starting where a cache line does."""
-    buffer = np.empty((n_rows + 1) * LANES, dtype=dtype)
+    buffer: np.ndarray = np.empty((n_rows + 1) * LANES, dtype=dtype)
     skip = -np.int64(buffer.ctypes.data) % 64 // buffer.itemsize
     return buffer[skip : skip + n_rows * LANES].reshape(n_rows, LANES)

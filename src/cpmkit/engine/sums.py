@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from cpmkit.engine.edge_sets import EdgeSets
-from cpmkit.engine.parallel import kernel, parallel_map, slices
+from cpmkit.engine.parallel import helper, kernel, parallel_map, slices
 from cpmkit.engine.sample import Sample
 from cpmkit.engine.simd import LANES, add_lanes, lowest_bit, missing_lanes, sum_rows
 from cpmkit.engine.sparse import SparseRows, empty_lanes, multiply
@@ -82,7 +82,7 @@ def network_sums(
 
 
 def weighted_sums(sample: Sample, shift: np.ndarray, weights: list[csr_array]) -> np.ndarray:
-    """Matrices × rows × subjects: each matrix times the edges less `shift`, with 0 where missing."""
+    """Matrices × rows × subjects: each matrix times the edges less `shift`, 0 where missing."""
     sums = np.zeros((len(weights), weights[0].shape[0], sample.n_subjects))
 
     def add_part(part: slice) -> None:
@@ -205,26 +205,43 @@ def _add_pieces(
                 add_lanes(of_piece, 0, totals, lowest_bit(own) * np.uint64(LANES))
                 own &= own - one
 
-        n_gapped, piece = np.uint64(0), np.uint64(first)
-        for entry in range(np.uint64(starts[first]), np.uint64(starts[stop] if incomplete else 0)):
-            gapped[n_gapped] = entry
-            n_gapped += np.uint64(missing[np.uint32(edges[entry])] != 0)
-        for entry in gapped[:n_gapped]:
-            while np.uint64(starts[piece + one]) <= entry:
-                piece += one
-            edge, own = np.uint32(edges[entry]), folds[piece]
-            while own:
-                fold, gaps = lowest_bit(own), np.uint64(missing[edge])
-                fill = weights[np.uint64(step) * entry] * fills[fold, np.uint64(first_edge + edge)]
-                while gaps:
-                    totals[fold, lowest_bit(gaps)] += fill
-                    gaps &= gaps - one
-                own &= own - one
-
+        if incomplete:
+            _add_fills(pieces, first, stop, missing, first_edge, fills, gapped, totals)
         for fold in range(len(sums)):
             out = sums[fold, first_column + network // 2, network % 2, first_subject:]
             for lane in range(n_lanes):
                 out[lane] += totals[fold, lane]
+
+
+@helper
+def _add_fills(
+    pieces: Pieces,
+    first: int,
+    stop: int,
+    missing: np.ndarray,
+    first_edge: int,
+    fills: np.ndarray,
+    gapped: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Where a subject lacks an edge of these pieces, each fold adds its own mean."""
+    edges, weights, starts, folds, _ = pieces
+    n_gapped, piece, one = np.uint64(0), np.uint64(first), np.uint64(1)
+    for entry in range(np.uint64(starts[first]), np.uint64(starts[stop])):
+        gapped[n_gapped] = entry
+        n_gapped += np.uint64(missing[np.uint32(edges[entry])] != 0)
+    for entry in gapped[:n_gapped]:
+        while np.uint64(starts[piece + one]) <= entry:
+            piece += one
+        edge, own = np.uint32(edges[entry]), folds[piece]
+        weight = weights[entry] if len(weights) > 1 else weights[0]
+        while own:
+            fold, gaps = lowest_bit(own), np.uint64(missing[edge])
+            fill = weight * fills[fold, np.uint64(first_edge + edge)]
+            while gaps:
+                totals[fold, lowest_bit(gaps)] += fill
+                gaps &= gaps - one
+            own &= own - one
 
 
 @kernel
