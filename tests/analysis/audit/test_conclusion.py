@@ -106,5 +106,7 @@ def test_covariates_below_chance_are_not_credited_to_the_edges():
     assert result.audit["checks"]["confound_baseline"]["figures"]["increment"] == pytest.approx(
         auc["full"] - 0.5
     )
+    paired = result.differences.query("baseline == 'covariates' and metric == 'roc_auc'")
+    assert paired["value"].tolist() == pytest.approx((auc[paired["model"]] - 0.5).tolist())
     assert "gain counts from chance" in summary(result)
     assert "gain counts from chance" in report.results_paragraph(result)

@@ -13,7 +13,7 @@ from cpmkit.engine.design import NEGLIGIBLE, TrainingSet, no_covariates
 from cpmkit.engine.linear import COVARIATES, NETWORKS, Variant
 from cpmkit.engine.metrics import HeldOut, Key, Scores, score
 from cpmkit.engine.sample import Sample
-from cpmkit.inference.intervals import resampling_weights
+from cpmkit.inference.intervals import resample_fixed, resampling_weights
 from cpmkit.inference.null_models import null_model
 from cpmkit.inference.nulls import Null, null_of
 from cpmkit.inference.permutation_test import Statistics, tested_scores
@@ -69,7 +69,9 @@ class FixedTest:
         targets, sample = self.application.study.target[None], self.sample
         weights = resampling_weights(sample.n_subjects, sample.groups, self.options.random_state)
         values = {key: float(value[0]) for key, value in self._scores(targets).items()}
-        return Estimates([self.held_out(targets)], values, self._scores(targets, weights))
+        held, seed = self.held_out(targets), self.options.random_state
+        resampled = resample_fixed(self._scores(targets, weights), values, held, sample, seed)
+        return Estimates([held], values, resampled)
 
     def observed(self) -> Statistics:
         return tested_scores(self._scores(self.application.study.target[None]), self.options)
