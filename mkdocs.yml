@@ -19,6 +19,7 @@ nav:
       - inputs.md
       - phenotypes.md
       - data.md
+      - damaged-subjects.md
       - atlases.md
       - confounds.md
       - report.md

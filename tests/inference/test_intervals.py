@@ -60,7 +60,7 @@ def test_held_out_sites_give_an_interval_for_unseen_sites():
         *data, site = sites_study(rng, 6, 170)
         headline = cpmkit.analyze(*data, strata=site, cv="strata", **QUICK).headline
         covered.append(headline["ci_low"] <= truth <= headline["ci_high"])
-    assert np.mean(covered) >= 0.85  # a bootstrap of subjects covers about half
+    assert np.mean(covered) >= 0.85  # a bootstrap of subjects covers about a fifth
 
 
 def test_sites_are_resampled_however_the_splits_are_spelt():
