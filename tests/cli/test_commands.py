@@ -82,7 +82,7 @@ def test_run_gives_what_analyze_gives(study, saved):
     )
     found = cpmkit.load(saved)
     pd.testing.assert_frame_equal(found.scores, expected.scores)
-    assert {"hand", "sex"} <= set(found.diagnostics["errors_by"]["column"])
+    assert set(found.diagnostics["errors_by"]["column"]) == {"hand", "motion", "site"}
     assert [path.name for path in saved.parent.iterdir()] == ["out"]
 
 
