@@ -34,8 +34,8 @@ def fit_logistic(
     weights = np.zeros((len(uses), len(targets), len(design)))
     for columns in slices(len(targets), LANES):
         scores, mean, scale = _z_scores(strengths[columns].take(train, axis=-1))
-        y, wanted = targets[columns].take(train, axis=-1), np.arange(LANES) < len(scores)
-        fits = _fit_variants(designs, _as_lanes(scores), _as_lanes(y), wanted, uses)
+        y = targets[columns].take(train, axis=-1)
+        fits = _fit_variants(designs, scores, scale > 0, y, uses)
         fits = fits[..., : len(y)].swapaxes(1, 2)
         weights[:, columns], slopes[:, columns] = fits[..., :-2], fits[..., -2:] * scale
         weights[:, columns, 0] -= (slopes[:, columns] * mean).sum(axis=-1)
@@ -47,7 +47,7 @@ def _z_scores(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """In place, with the means and the factors. A constant becomes zero."""
     mean = values.mean(axis=-1)
     values -= mean[..., None]
-    sd = np.sqrt((values**2).mean(axis=-1))
+    sd = np.sqrt(np.einsum("csn,csn->cs", values, values) / values.shape[-1])
     scale = 1 / np.where(sd > 1e-12 * np.abs(mean), sd, np.inf)
     values *= scale[..., None]
     return values, mean, scale
@@ -63,12 +63,14 @@ def _as_lanes(values: np.ndarray) -> np.ndarray:
 def _fit_variants(
     designs: list[tuple[SparseRows, SparseRows]],
     scores: np.ndarray,
+    varies: np.ndarray,
     y: np.ndarray,
-    wanted: np.ndarray,
     uses: np.ndarray,
 ) -> np.ndarray:
     """Variants × (the terms, then two slopes) × lanes. Each fit starts from simpler ones."""
-    n_terms, varies = len(designs[1][0].starts) - 1, np.asarray(scores.any(axis=1))
+    n_terms, wanted = len(designs[1][0].starts) - 1, np.arange(LANES) < len(y)
+    positives = _as_lanes(y.sum(axis=1))
+    scores, varies, y = map(_as_lanes, (scores, varies, y))
 
     def fit(start: np.ndarray, signs: slice, covariates: bool, moving: np.ndarray) -> np.ndarray:
         by_term, by_subject = designs[covariates]
@@ -78,7 +80,7 @@ def _fit_variants(
         fitted[:own], fitted[n_terms:][signs] = beta[:own], beta[own:]
         return fitted
 
-    constant, positives = np.zeros((n_terms + 2, LANES)), y.sum(axis=0)
+    constant = np.zeros((n_terms + 2, LANES))
     constant[0] = np.log((positives + 1e-9) / (len(y) - positives + 1e-9))
     without_edges = [constant]
     if uses[:, 2].any():
