@@ -1,19 +1,21 @@
-"""How often the permutation tests reject at α = 0.05, without and with a planted effect.
+"""How often each test gives p ≤ 0.05 in random studies without an effect.
 
-Options are the defaults but for one repeat and 99 permutations, with which a test can be exact at
-0.05. Exits with 1 if a rate under the null exceeds 7.3%, or a test's mean rate 5.5%.
+Options are the defaults but for the design's folds and 99 permutations, with which a test can be
+exact at 0.05. Exits with 1 if a test rejects more than 5.4% overall, or if a pair of design
+features lifts it over 5% + 3.7 standard errors.
 """
 
 import sys
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from pathlib import Path
-from unittest.mock import patch
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.scenarios import ABIDE, PLANTED_R2, SCENARIOS, Arguments
+from benchmarks.designs import FEATURES, SIZES, Design, Population
 from benchmarks.simulation import parser_for, prepare, repeat
 from benchmarks.tables import header, row
 from cpmkit.analysis.validation import Estimates, headline_of
@@ -21,33 +23,30 @@ from cpmkit.engine.linear import variants_of
 from cpmkit.engine.metrics import LOSSES, pool, score
 from cpmkit.engine.pipeline import fit_folds
 from cpmkit.engine.sample import sample_of
+from cpmkit.errors import InputError
 from cpmkit.inference.p_values import p_values
 from cpmkit.inference.permutation_test import PermutationTest
 from cpmkit.inference.stability import agreement
 from cpmkit.inference.subnetworks import score_edges
 
 ALPHA = 0.05
-WORST_RATE, WORST_MEAN_RATE = 0.073, 0.055
+HIGHEST_RATE, HIGHEST_EXCESS = 0.054, 3.7
 SUBNETWORK_TESTS = {
     "NBS": {"subnetwork_test": "nbs"},
     "NBS, intensity": {"subnetwork_test": "nbs", "nbs_statistic": "intensity"},
     "TFCE": {"subnetwork_test": "tfce"},
 }
-NON_LINEAR = ("age_squared", "age_squared_binary", "age_squared_large", "age_by_sex")
-TESTS = ["headline", *SUBNETWORK_TESTS, "p_fwer"]
+TESTS = ["headline", "p_fwer", *SUBNETWORK_TESTS]
 
 
-def arguments_of(scenario: str, true_r2: float, seed: int) -> Arguments:
-    common = {"edge_order": "upper", "n_repeats": 1, "n_permutations": 99, "random_state": seed}
-    return common | SCENARIOS[scenario].make(seed, true_r2)
-
-
-def smallest_p_values(scenario: str, true_r2: float, seed: int) -> dict[str, float]:
+def smallest_p_values(**arguments: Any) -> dict[str, float]:
     """Each test's smallest p-value, as `analyze` gives it, but all from one pass of the engine."""
-    study, splits, options = prepare(**arguments_of(scenario, true_r2, seed))
+    study, splits, options = prepare(**{"n_permutations": 99} | arguments)
     sample, folds = sample_of(study), splits.folds
     variants = variants_of(sample.has_covariates, ("both",))
     test = PermutationTest.of(sample, study.target, splits, variants, options)
+    if test.null.is_too_narrow():
+        return {}
     targets = np.vstack([study.target, test.null.draw(0, options.n_permutations)])
     fitted = fit_folds(sample, folds, targets, variants, options, probe=test.probe)
     statistics = test.statistics(fitted, targets)
@@ -56,7 +55,7 @@ def smallest_p_values(scenario: str, true_r2: float, seed: int) -> dict[str, flo
         held.columns(slice(1)) for held in pool(sample, folds, fitted.fits, targets, variants)
     ]
     values = {key: value[0] for key, value in score(observed).items()}
-    key = headline_of(Estimates(observed, values, {}), options)
+    key = headline_of(Estimates(observed, values, {}))
     tested = {
         "headline": statistics[str(key)] * (-1 if key.metric in LOSSES else 1),
         "p_fwer": statistics["max_abs_r"],
@@ -70,53 +69,69 @@ def smallest_p_values(scenario: str, true_r2: float, seed: int) -> dict[str, flo
     return found if fitted.selected.sizes[0].any() else found | {"headline": 1.0}
 
 
-def rejection_rates(
-    scenario: str, true_r2: float, n_datasets: int, cache: Path | None = None
-) -> pd.Series:
-    name = f"{scenario}-{'planted' if true_r2 else 'null'}"
-    table = repeat(name, partial(smallest_p_values, scenario, true_r2), n_datasets, cache)
-    return (table <= ALPHA).mean().reindex(TESTS)
+def random_study(seed: int, effect: float = 0.0, **fixed: Any) -> dict[str, Any]:
+    """A random design's features, and its p-values unless cpmkit refuses it or gives none."""
+    rng = np.random.default_rng(seed)
+    design = Design.draw(rng, **fixed)
+    population = Population(design, effect, rng)
+    try:
+        found = smallest_p_values(
+            **population.study(rng), **population.options(), random_state=seed
+        )
+    except InputError:
+        found = {}
+    return design.features() | found
 
 
-def print_rates(
-    title: str, names: list[str], true_r2: float, count: int, cache: Path
-) -> pd.DataFrame:
-    def line(label: str, rates: pd.Series) -> None:
-        row(label, *("–" if np.isnan(rate) else f"{100 * rate:.1f}" for rate in rates))
+def rates_by(studies: pd.DataFrame, n_features: int) -> pd.DataFrame:
+    """Each test's rate, and `n`, for every combination of the levels of so many features."""
+    rejected = studies[TESTS] <= ALPHA
+    rows = {}
+    for names in combinations([*FEATURES, *SIZES], n_features):
+        for levels, part in rejected.groupby([studies[name] for name in names]):
+            label = ", ".join(f"{name}: {level}" for name, level in zip(names, levels, strict=True))
+            rows[label] = {"n": len(part), **part.mean()}
+    return pd.DataFrame(rows).T
 
-    print(f"\n{title}: % of {count:,} data sets with p ≤ {ALPHA}")
-    header("scenario", *TESTS)
-    rates = {}
-    for name in names:
-        rates[name] = rejection_rates(name, true_r2, count, cache)
-        line(SCENARIOS[name].title, rates[name])
-    table = pd.DataFrame(rates).T
-    line("**Mean**", table.mean())
-    return table
+
+def draw_rates(rates: pd.DataFrame, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    shown = ["headline", "p_fwer", "NBS", "TFCE"]
+    figure = Figure(figsize=(9, 8), layout="constrained")
+    for axes, test in zip(figure.subplots(1, len(shown), sharey=True), shown, strict=True):
+        margin = 196 * np.sqrt(rates[test] * (1 - rates[test]) / rates["n"])
+        axes.errorbar(100 * rates[test], rates.index, xerr=margin, fmt="o", markersize=4)
+        axes.axvline(100 * ALPHA, color="firebrick", linewidth=1)
+        axes.set(title=test, xlim=(0, 10), ylim=(len(rates), -1))
+        axes.tick_params(labelsize=8)
+    figure.supxlabel("% of studies without an effect that gave p ≤ 0.05, with 95% intervals")
+    figure.savefig(path, dpi=100)
 
 
 def main() -> None:
-    parser = parser_for(__doc__, n_datasets=1000)
-    parser.add_argument(
-        "--n-planted", type=int, default=200, help="data sets for power, and for the linear null"
-    )
-    parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
+    parser = parser_for(__doc__, n_datasets=10_000)
+    parser.add_argument("--name", default="null", help="another name gives other seeds")
+    parser.add_argument("--effect", type=float, default=0.0, help="plant an effect of this R²")
+    parser.add_argument("--figure", type=Path, help="draw the rates by feature into this file")
     given = parser.parse_args()
-    names = given.only
-    if "abide" in names and not ABIDE.exists():
-        print(f"Leaving out the scenario with real edges, which needs {ABIDE}.")
-        names.remove("abide")
-    null = print_rates("No effect", names, 0, given.n_datasets, given.cache)
-    if given.n_planted:
-        print_rates("A planted effect", names, PLANTED_R2, given.n_planted, given.cache)
-        curved = [name for name in names if name in NON_LINEAR]
-        # No sample can then afford the terms that the conditional null adds to the covariates.
-        needs = dict.fromkeys(("SUBJECTS_PER_TERM", "SUBJECTS_PER_TERM_FOR_SQUARES"), np.inf)
-        with patch.multiple("cpmkit.inference.null_models", **needs):
-            cache = given.cache and given.cache / "linear"
-            if curved:
-                print_rates("No effect, with a linear null", curved, 0, given.n_planted, cache)
-    sys.exit(int(null.max(axis=None) > WORST_RATE or null.mean().max() > WORST_MEAN_RATE))
+    measure = partial(random_study, effect=given.effect)
+    drawn = repeat(given.name, measure, given.n_datasets, given.cache)
+    studies = drawn.dropna(subset="headline")
+    print(f"{len(drawn) - len(studies)} of {len(drawn):,} studies were refused or not tested.")
+
+    overall, pairs = (studies[TESTS] <= ALPHA).mean(), rates_by(studies, 2)
+    excess = (pairs[TESTS] - ALPHA).div(np.sqrt(ALPHA * (1 - ALPHA) / pairs["n"]), axis=0)
+    header("test", "% with p ≤ 0.05", "worst pair of features", "its %", "studies", "excess in SE")
+    for test in TESTS:
+        worst = excess[test].idxmax()
+        rate, count = pairs.loc[worst, [test, "n"]]
+        figures = f"{100 * rate:.1f}", f"{count:.0f}", f"{excess[test].max():.1f}"
+        row(test, f"{100 * overall[test]:.1f}", worst, *figures)
+    if given.figure:
+        draw_rates(rates_by(studies, 1), given.figure)
+    too_high = overall.max() > HIGHEST_RATE or excess.max(axis=None) > HIGHEST_EXCESS
+    sys.exit(int(too_high and not given.effect))
 
 
 if __name__ == "__main__":

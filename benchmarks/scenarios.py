@@ -1,4 +1,4 @@
-"""The designs of the calibration study.
+"""Fixed designs, on which power and the audit's claims are measured.
 
 A scenario turns a seed and a true R² into the arguments of `cpmkit.analyze`. With a true R² of 0
 the edges tell nothing about the target beyond the covariates, strata and groups that it passes.
@@ -256,6 +256,21 @@ def abide(seed: int, true_r2: float) -> Arguments:
         + np.sqrt(1 - CONFOUND_R2 - true_r2) * rng.standard_normal(N_SUBJECTS)
     )
     return {"connectomes": edges, "target": target, "covariates": covariates}
+
+
+def autism(seed: int) -> Arguments:
+    """A real effect, made faint by taking few subjects and nodes."""
+    all_edges, people = read_abide()
+    rng = np.random.default_rng([seed, 7])
+    rows = rng.choice(np.flatnonzero(~people["SUB_ID"].isin([50286, 50602])), 400, replace=False)
+    among_nodes = np.isin(np.triu_indices(116, 1), rng.choice(116, N_NODES, replace=False))
+    people = people.iloc[rows].reset_index(drop=True)
+    return {
+        "connectomes": all_edges[rows][:, among_nodes.all(axis=0)],
+        "target": people["DX_GROUP"],
+        "covariates": people[["AGE_AT_SCAN", "SEX", "func_mean_fd", "SITE_ID"]],
+        "strata": people["SITE_ID"],
+    }
 
 
 @scenario("Block model with a confound (n = 120, 800 edges, signal weight 0.44)")

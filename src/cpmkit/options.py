@@ -224,7 +224,7 @@ class Options:
     n_permutations: int = _option(1000, "0 turns the tests off", _whole(0, MAX_PERMUTATIONS))
     null: str | None = _option(
         None,
-        "conditional if there are covariates, else shuffle",
+        "conditional by default; shuffle ignores the covariates and uneven spread",
         _words("conditional", "shuffle"),
         NONE,
     )
@@ -313,8 +313,8 @@ class Options:
 
     def resolve(self, *, has_covariates: bool, has_nodes: bool) -> Self:
         """Fill in the defaults that depend on the data, and refuse what the data cannot meet."""
-        for name in ("selection_input", "model_input", "null"):
-            if not has_covariates and getattr(self, name) in ("residualized", "conditional"):
+        for name in ("selection_input", "model_input"):
+            if not has_covariates and getattr(self, name) == "residualized":
                 raise InputError(
                     f"{name}={getattr(self, name)!r} needs covariates. Pass some, or drop it."
                 )
@@ -331,7 +331,7 @@ class Options:
             self,
             selection_input=self.selection_input or adjusted,
             model_input=self.model_input or adjusted,
-            null=self.null or ("conditional" if has_covariates else "shuffle"),
+            null=self.null or "conditional",
             presence_filter=0.5 if self.presence_filter is True else self.presence_filter,
             connected_components=2
             if self.connected_components is True

@@ -73,7 +73,7 @@ def validate(
     """Unless `scores_only`, also test single edges, subnetworks and stability."""
     variants = variants or variants_of(sample.has_covariates)
     test = PermutationTest.of(sample, target, splits, variants, options, scores_only=scores_only)
-    plan = Plan.of(sample, splits, options, test.null)
+    plan = Plan.of(sample, splits, options, test.null, scores_only=scores_only)
     total = 0 if options.n_permutations and test.null.is_too_narrow() else options.n_permutations
     seconds, size = plan.seconds_per_column, plan.batch_size
     observed_runs: list[tuple[Fitted, Statistics]] = []

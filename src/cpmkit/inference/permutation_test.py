@@ -1,6 +1,6 @@
 """One batch of permutations, from drawing its targets to the statistics that are kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from cpmkit.engine.parallel import parallel_map
 from cpmkit.engine.pipeline import Fitted, fit_folds
 from cpmkit.engine.sample import Sample
 from cpmkit.engine.screen import screening_set
-from cpmkit.inference.nulls import Null, Shuffles, null_of
+from cpmkit.inference.nulls import Null, null_of
 from cpmkit.inference.stability import agreement
 from cpmkit.inference.subnetworks import score_edges
 from cpmkit.options import Options
@@ -31,7 +31,7 @@ class PermutationTest:
     variants: tuple[Variant, ...]
     options: Options
     null: Null
-    shuffles: Null | None  # for the `covariates` model, where `null` keeps their link
+    unlinked: Null | None  # for the `covariates` model, where `null` keeps their link
     probe: TrainingSet | None  # the whole sample, for `p_fwer`; None to test the scores alone
 
     @classmethod
@@ -46,16 +46,17 @@ class PermutationTest:
         scores_only: bool = False,
     ) -> Self:
         conditional = options.null == "conditional"
-        shuffles = probe = None
+        unlinked = probe = None
         if conditional and COVARIATES in variants:
-            shuffles = Shuffles(sample, target, options.random_state)
+            without = replace(sample, covariates=no_covariates(sample.n_subjects))
+            unlinked = null_of(without, target, options)
         if not scores_only:
             kept = sample.covariates if conditional else no_covariates(sample.n_subjects)
             probe = screening_set(
                 with_strata(kept, sample.strata), np.arange(sample.n_subjects), options
             )
         return cls(
-            sample, splits, variants, options, null_of(sample, target, options), shuffles, probe
+            sample, splits, variants, options, null_of(sample, target, options), unlinked, probe
         )
 
     def __call__(self, start: int, stop: int) -> Statistics:
@@ -68,14 +69,17 @@ class PermutationTest:
         sample, folds, options = self.sample, self.splits.folds, self.options
         lead = int(with_observed)
         targets = np.vstack([self.null.target[None][:lead], self.null.draw(start, stop)])
-        fitted = fit_folds(sample, folds, targets, self.variants, options, probe=self.probe)
+        kept = None if self.probe else lead  # only the tests of edges need every selection
+        fitted = fit_folds(
+            sample, folds, targets, self.variants, options, probe=self.probe, n_selections=kept
+        )
         statistics = self.statistics(fitted, targets)
         fitted = fitted.first_columns(lead)
         permuted = {name: values[lead:] for name, values in statistics.items()}
-        if self.shuffles and stop > start:
-            shuffled = self.shuffles.draw(start, stop)
-            fits = parallel_map(lambda fold: fit_covariates(sample, fold, shuffled, options), folds)
-            repeats = pool(sample, folds, fits, shuffled, (COVARIATES,))
+        if self.unlinked and stop > start:
+            drawn = self.unlinked.draw(start, stop)
+            fits = parallel_map(lambda fold: fit_covariates(sample, fold, drawn, options), folds)
+            repeats = pool(sample, folds, fits, drawn, (COVARIATES,))
             permuted |= tested_scores(score(repeats, centred=self.splits.follow_target), options)
         return fitted, {name: values[:lead] for name, values in statistics.items()}, permuted
 
