@@ -198,3 +198,11 @@ def test_align_translates_edge_orders_and_feature_names():
 def test_align_refuses_other_nodes(new, known, message):
     with pytest.raises(InputError, match=message):
         align(read(new), read(known).layout)
+
+
+def test_the_chance_means_of_z_scores_contradict_no_edge_order():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        scans = rng.normal(size=(60, 435)) + rng.normal(size=(30, 435)).repeat(2, axis=0)
+        edges = scans * rng.uniform(0.5, 1)
+        assert as_connectomes(edges, Options(edge_order="upper")).layout.n_nodes == 30

@@ -14,6 +14,7 @@ MIN_ROWS = 10  # with fewer, streamline counts could count up by chance
 MIN_NODES = 8  # with fewer, one order could fit by chance
 # Bounds on the smallest eigenvalue of the mean matrix, which is at least 0 for correlations.
 POSSIBLE, IMPOSSIBLE = -0.02, -0.3
+WIDEST_SD = 0.6  # of a correlation among subjects
 ORDERS = {
     "upper": "upper (12 13 14 23: NumPy's triu_indices, MATLAB's squareform, R's lower.tri)",
     "lower": "lower (12 13 23 14: MATLAB's triu, R's upper.tri, nilearn)",
@@ -81,10 +82,12 @@ def refuse_undeclared_diagonal(values: np.ndarray, layout: Layout) -> None:
 
 def refuse_contradicted_order(values: np.ndarray, layout: Layout) -> None:
     """The mean of correlation matrices is a correlation matrix; in the wrong order it is none."""
-    if layout.order is None or (layout.n_nodes or 0) < MIN_NODES:
+    if layout.order is None or (layout.n_nodes or 0) < MIN_NODES or len(values) < 2:
         return
     sample = _sample(values)
     if np.abs(sample).max(where=np.isfinite(sample), initial=0) > 10:  # neither r nor Fisher z
+        return
+    if np.nanmean(np.diff(sample, axis=0) ** 2) > 2 * WIDEST_SD**2:  # z-scores, say
         return
     other = replace(layout, order="lower" if layout.order == "upper" else "upper")
     known = np.maximum(np.isfinite(sample).sum(axis=0), 1)
