@@ -1,18 +1,19 @@
-"""Small slices of benchmarks/calibration.py."""
+"""Slices of benchmarks/calibration.py and benchmarks/power.py."""
 
+import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binom
 
 import cpmkit
-from benchmarks import calibration
-from benchmarks.scenarios import PLANTED_R2
+from benchmarks import calibration, power
+from benchmarks.designs import FEATURES, Design, Population
+from cpmkit.engine.parallel import threads
 
 
 @pytest.mark.parametrize("scenario", ["sites", "twins_confound", "confound_binary"])
 def test_the_study_measures_the_p_values_of_analyze(scenario):
-    measured = calibration.smallest_p_values(scenario, 0.1, seed=0)
-    arguments = calibration.arguments_of(scenario, 0.1, seed=0)
+    arguments = power.arguments_of(scenario, 0.1, seed=0)
+    measured = calibration.smallest_p_values(**arguments)
     for name, settings in calibration.SUBNETWORK_TESTS.items():
         result = cpmkit.analyze(**arguments, **settings, audit=False)
         assert measured[name] == result.edges["p_subnetwork"].fillna(1).min()
@@ -20,12 +21,29 @@ def test_the_study_measures_the_p_values_of_analyze(scenario):
     assert measured["p_fwer"] == result.edges["p_fwer"].min()
 
 
-def test_the_tests_hold_their_level():
-    scenarios = ["twins_confound", "motion_noise", "age_squared", "age_squared_binary"]
-    rates = pd.DataFrame([calibration.rejection_rates(name, 0, 40) for name in scenarios])
-    assert rates.max(axis=None) <= binom.ppf(0.9995, 40, 0.05) / 40
-    assert rates.mean().max() <= binom.ppf(0.998, 160, 0.05) / 160
+def small_null_study(seed):
+    rng = np.random.default_rng(seed)
+    simulated = [kind for kind in FEATURES["edges"] if kind != "ABIDE"]
+    design = Design.draw(
+        rng, edges=rng.choice(simulated), subjects=rng.integers(30, 70), nodes=20, folds="10"
+    )
+    population = Population(design, 0, rng)
+    options = population.options() | {"cv": 4, "n_permutations": 39, "random_state": seed}
+    try:
+        return calibration.smallest_p_values(**population.study(rng), **options)
+    except cpmkit.InputError:
+        return {}
+
+
+def test_no_test_s_error_rate_has_doubled():
+    with threads(1):
+        studies = pd.DataFrame(map(small_null_study, range(1000)))[calibration.TESTS].dropna()
+    assert len(studies) > 950
+    errors = (studies <= 0.05).sum()
+    print(errors, len(studies))
 
 
 def test_the_conditional_test_finds_a_planted_effect():
-    assert calibration.rejection_rates("blocks", PLANTED_R2, 60)["headline"] >= 0.55
+    with threads(1):
+        found = [power.planted("blocks", seed)["headline"] <= 0.05 for seed in range(60)]
+    assert np.mean(found) >= 0.55

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy.special import softmax
+from scipy.stats import skew
 
 from benchmarks.simulation import prepare
 from cpmkit.engine.sample import sample_of
-from cpmkit.inference.null_models import GroupedFit, null_model
+from cpmkit.inference.null_terms import lacks_curves, null_terms
 from cpmkit.inference.nulls import null_of
+from cpmkit.inference.wild_bootstrap import GroupedFit, two_point_weights
 
 
 def null_for(target, covariates=None, **more):
@@ -17,7 +19,7 @@ def null_for(target, covariates=None, **more):
     return null_of(sample_of(study), study.target, options)
 
 
-def test_sign_flips_keep_the_curve_and_the_variance_of_the_data():
+def test_wild_draws_keep_the_curve_and_the_variance_of_the_data():
     rng = np.random.default_rng(1)
     age = rng.uniform(8, 80, 90)
     target = (age / 20 - 2) ** 2 + rng.normal(size=90)
@@ -28,7 +30,7 @@ def test_sign_flips_keep_the_curve_and_the_variance_of_the_data():
     assert abs(drawn - target).mean(axis=1).min() > 0.3
 
 
-def test_what_is_flipped_is_each_group_s_residual_on_a_generalised_fit_without_it():
+def test_what_is_weighted_is_each_group_s_residual_on_a_generalised_fit_without_it():
     rng = np.random.default_rng(2)
     groups = np.unique(rng.integers(150, size=400), return_inverse=True)[1]
     design = sm.add_constant(rng.normal(size=(400, 2)))
@@ -57,7 +59,7 @@ def test_conditional_permutations_keep_what_a_covariate_does_within_families():
         assert abs(links.mean() - cases @ part) < links.std()
 
 
-def test_sign_flips_keep_an_interaction():
+def test_wild_draws_keep_an_interaction():
     rng = np.random.default_rng(6)
     age, sex = rng.normal(size=80), rng.integers(2, size=80)
     target = age * sex + rng.normal(size=80)
@@ -77,12 +79,12 @@ def test_conditional_permutations_add_little_chance_to_the_link_with_many_covari
 
 
 def test_long_chains_reach_the_exact_distribution(monkeypatch):
-    monkeypatch.setattr("cpmkit.inference.nulls.N_SWEEPS", 400)
+    monkeypatch.setattr("cpmkit.inference.conditional_permutations.N_SWEEPS", 400)
     rng = np.random.default_rng(10)
     cases, motion = np.array([1.0, 0, 0, 1, 0, 1, 0, 0]), rng.normal(size=8)
     null = null_for(cases, motion[:, None])
     states = np.unique(list(permutations(cases)), axis=0)
-    drift = (states - cases) @ null.terms
+    drift = (states - null.hub) @ null.terms + null.drift
     exact = softmax(states @ null.log_odds - (drift**2).sum(axis=1) / 2)
     np.testing.assert_allclose(null.draw(0, 6400).mean(axis=0), exact @ states, atol=0.025)
 
@@ -91,7 +93,7 @@ def test_a_constant_or_far_off_covariate_adds_no_terms_of_rounding():
     values = np.random.default_rng(7).normal(size=(100, 5))
     covariates = np.column_stack([1e6 + values[:, 4], np.full(100, 0.1)])
     study, _, _ = prepare(values[:, :3], values[:, 3], covariates)
-    assert len(null_model(sample_of(study)).basis) == 5
+    assert len(null_terms(sample_of(study), study.target).basis) == 5
 
 
 def test_a_site_of_one_keeps_its_target():
@@ -112,9 +114,57 @@ def test_conditional_permutations_keep_a_curved_link_with_the_classes():
 
 
 @pytest.mark.parametrize(
-    ("n_covariates", "n_terms"), [(2, 10), (7, 22), (10, 21), (20, 41), (25, 26)]
+    ("n_covariates", "n_terms"), [(2, 10), (5, 31), (7, 50), (20, 50), (55, 56)]
 )
 def test_curves_give_way_where_covariates_are_many(n_covariates, n_terms):
     values = np.random.default_rng(5).normal(size=(100, n_covariates + 4))
     study, _, _ = prepare(values[:, :3], values[:, 3], values[:, 4:])
-    assert len(null_model(sample_of(study)).basis) == n_terms
+    assert len(null_terms(sample_of(study), study.target).basis) == n_terms
+    assert lacks_curves(sample_of(study), study.target) == (n_covariates > 24)
+
+
+@pytest.mark.parametrize("skewness", [0, 1, 2])
+def test_the_weights_have_the_moments_that_they_claim(skewness):
+    weights = two_point_weights(skewness, (400, 1000), np.random.default_rng(0)).ravel()
+    np.testing.assert_allclose(
+        [weights.mean(), weights.var(), skew(weights)], [0, 1, skewness], atol=0.02
+    )
+
+
+def test_wild_draws_keep_each_site_s_slope():
+    rng = np.random.default_rng(11)
+    age, site = rng.normal(size=120), rng.integers(4, size=120)
+    target = age * site + rng.normal(size=120)
+    drawn = null_for(target, age[:, None], strata=site).draw(0, 5)
+    slopes = age[:, None] * np.eye(4)[site]
+    np.testing.assert_allclose(drawn @ slopes, np.tile(target @ slopes, (5, 1)))
+
+
+def test_without_covariates_noisy_subjects_stay_noisy_and_a_skewed_target_skewed():
+    rng = np.random.default_rng(12)
+    spread = np.repeat([1, 5], 500)
+    drawn = null_for(spread * (rng.exponential(size=1000) - 1)).draw(0, 100)
+    assert drawn[:, 500:].std() > 4 * drawn[:, :500].std()
+    assert skew(drawn, axis=1).mean() > 2
+
+
+def test_repeated_scans_afford_no_more_terms_than_their_people():
+    rng = np.random.default_rng(13)
+    person, people = np.arange(160) // 4, rng.normal(size=(40, 9))
+    study, _, _ = prepare(
+        rng.normal(size=(160, 3)), people[person, 0], people[person, 1:], groups=person
+    )
+    assert len(null_terms(sample_of(study), study.target).basis) == 20
+
+
+def test_the_odds_of_repeated_scans_are_those_of_their_people():
+    rng = np.random.default_rng(14)
+    age = rng.normal(size=1500)
+    cases = (age + rng.logistic(size=1500) > 0).astype(float)
+    person = np.repeat(np.arange(1500), rng.integers(1, 5, 1500))
+    null = null_for(cases[person], age[person, None], groups=person)
+    expected = sm.Logit(cases, sm.add_constant(age)).fit(disp=False).params[1]
+    for n_scans in (1, 4):
+        people = np.bincount(person) == n_scans
+        slope = np.polyfit(age[people], np.bincount(person, null.log_odds)[people], 1)[0]
+        assert slope == pytest.approx(expected, abs=0.25)

@@ -21,11 +21,11 @@ SAME_WHEN_CENTRED = "roc_auc"
 
 @pytest.fixture
 def drawn(monkeypatch):
-    """The null of each kind that `analyze` drew from, in the order of their first use."""
+    """The nulls that `analyze` drew from, in the order of their first use."""
     nulls, draw = {}, Null.draw
 
     def remember(null, start, stop):
-        nulls.setdefault(type(null), null)
+        nulls.setdefault(id(null), null)
         return draw(null, start, stop)
 
     monkeypatch.setattr(Null, "draw", remember)
@@ -128,12 +128,12 @@ def assert_reruns(result, sample, options, null, rows):
         pd.testing.assert_series_equal(actual, expected[names], check_names=False, atol=1e-4)
 
 
-def test_the_covariates_alone_are_tested_by_shuffles(drawn):
+def test_the_covariates_alone_are_tested_by_a_null_without_them(drawn):
     sample, options = case("defaults")
     result = analyze(sample, cv=3, n_permutations=3, **options)
-    _, shuffles = drawn
-    target = shuffles.draw(2, 3)[0]
-    assert_allclose(np.sort(target), np.sort(sample.target))
+    _, unlinked = drawn
+    assert len(unlinked.model.basis) == 1
+    target = unlinked.draw(2, 3)[0]
     expected = statistics(replace(sample, target=target), folds_of(result), reference.Settings())
     assert result.nulls.loc[3, "covariates/none/r"] == pytest.approx(expected["covariates/none/r"])
 
@@ -181,7 +181,7 @@ def test_families_move_whole_and_stay_in_their_stratum(name, classify, drawn):
     sample = case(name, classify)[0]
     family = np.repeat(np.arange(36), np.tile([1, 2, 3], 12))
     sample = replace(sample, groups=family, strata=family // 12)
-    analyze(sample, cv=3, n_permutations=1)
+    analyze(sample, cv=3, n_permutations=1, null="shuffle" if name == "no covariates" else None)
     null = next(iter(drawn))
     targets = null.draw(0, 200)
     assert len(np.unique(targets, axis=0)) > 190

@@ -11,7 +11,7 @@ from cpmkit.analysis.audit import add_audit
 from cpmkit.analysis.audit.confounds import unadjusted
 from cpmkit.analysis.edge_tables import edge_tables, selection_frequency, stability_table
 from cpmkit.analysis.findings import Findings
-from cpmkit.analysis.forecast import INTERPRETER_BYTES, Plan
+from cpmkit.analysis.forecast import INTERPRETER_BYTES, Plan, seconds_besides_permutations
 from cpmkit.analysis.inspection import Inspection, inspect_subjects
 from cpmkit.analysis.model import Model
 from cpmkit.analysis.notes import notes_on
@@ -91,13 +91,15 @@ def forecast(study: Study, splits: Splits, options: Options) -> tuple[float, flo
     main = sample_of(study), options
     runs = filter(None, [main, unadjusted(*main) if options.audit else None])
     plans = [
-        Plan.of(sample, splits, own, null_of(sample, study.target, own)) for sample, own in runs
+        Plan.of(sample, splits, own, null_of(sample, study.target, own), scores_only=index > 0)
+        for index, (sample, own) in enumerate(runs)
     ]
     seconds = sum(plan.seconds_per_column for plan in plans) * (options.n_permutations + 1)
     values = study.connectomes.values
     held = 0 if isinstance(values, np.memmap) else values.nbytes
     n_bytes = INTERPRETER_BYTES + held + max(plan.n_bytes for plan in plans)
-    return seconds * (1.25 if options.audit else 1), n_bytes
+    besides = seconds_besides_permutations(main[0], splits, options)
+    return seconds * (1.25 if options.audit else 1) + besides, n_bytes
 
 
 def _fit_everyone(validation: Validation, whole: Fold) -> Fitted:

@@ -101,7 +101,7 @@ def validate(
     return Validation(test, fitted, estimates, observed, nulls, plan)
 
 
-def headline_of(estimates: Estimates, options: Options | None = None) -> Key:
+def headline_of(estimates: Estimates) -> Key:
     """The score that answers the study's question."""
     beyond_covariates = Key("increment", "both", "partial_r")
     if beyond_covariates in estimates.values:

@@ -7,9 +7,9 @@ from scipy.special import expit
 from cpmkit.engine.design import RANK_TOLERANCE, TrainingSet
 from cpmkit.engine.parallel import kernel
 from cpmkit.engine.sample import Sample
+from cpmkit.inference.draws import BLOCK, Null
 from cpmkit.inference.exchange import Exchange
 from cpmkit.inference.null_terms import null_terms
-from cpmkit.inference.draws import BLOCK, Null
 
 N_SWEEPS, N_SWEEPS_FITTED = 40, 10
 SLACK = 0.2  # the tether's variance, as a share of the target's

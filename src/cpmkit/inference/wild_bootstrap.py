@@ -6,8 +6,8 @@ A weight leaves each subject's noise level in place, which a shuffle would not.
 import numpy as np
 
 from cpmkit.engine.sample import Sample
-from cpmkit.inference.null_terms import null_terms
 from cpmkit.inference.draws import BLOCK, Null
+from cpmkit.inference.null_terms import null_terms
 
 N_ITERATIONS = 5
 HIGHEST_CORRELATION = 0.99

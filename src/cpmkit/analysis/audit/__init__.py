@@ -72,6 +72,8 @@ def add_audit(findings: Findings, study: Study, validation: Validation, runner: 
         findings,
         checks,
         claims,
-        withheld=site or why_dependent(ties) or why_curves_are_missed(test.sample),
+        withheld=site
+        or why_dependent(ties)
+        or why_curves_are_missed(test.sample, test.null.target),
         otherwise="Cross-validation stays within one sample. Apply the model to a new one.",
     )

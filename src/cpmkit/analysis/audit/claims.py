@@ -1,5 +1,7 @@
 """Verdicts that can be read off the tables of any result."""
 
+import numpy as np
+
 from cpmkit.analysis import wording
 from cpmkit.analysis.audit.headline import (
     EVIDENCE,
@@ -17,7 +19,7 @@ from cpmkit.analysis.wording import ALPHA
 from cpmkit.engine.linear import COVARIATES
 from cpmkit.engine.metrics import Key
 from cpmkit.engine.sample import Sample
-from cpmkit.inference.null_models import lacks_curves
+from cpmkit.inference.null_terms import lacks_curves
 
 NO_COVARIATES = "No covariates were given, so motion, age, sex or site may explain the result."
 
@@ -100,9 +102,9 @@ def edges_claim(findings: Findings) -> Verdict:
     return claim(False, f"No edge passed the family-wise test{smallest}.")
 
 
-def why_curves_are_missed(sample: Sample) -> str:
+def why_curves_are_missed(sample: Sample, target: np.ndarray) -> str:
     """A null without curves takes a curved confound for signal."""
-    if not lacks_curves(sample):
+    if not lacks_curves(sample, target):
         return ""
     return (
         "There are too few subjects to rule out a curved effect of so many covariates. Use fewer "

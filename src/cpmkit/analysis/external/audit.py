@@ -75,7 +75,12 @@ def add_external_audit(findings: Findings, test: FixedTest, estimates: Estimates
     else:
         tested = "beyond_covariates" if study.covariates.names else "prediction"
         claims["external_validity"] = dict(claims[tested])
-    withheld = not_new or site or why_dependent(ties) or why_curves_are_missed(test.sample)
+    withheld = (
+        not_new
+        or site
+        or why_dependent(ties)
+        or why_curves_are_missed(test.sample, test.application.study.target)
+    )
     findings.audit = conclude(findings, checks, claims, withheld=withheld, otherwise=OF_TRAINING)
 
 

@@ -14,7 +14,7 @@ from cpmkit.engine.linear import COVARIATES, NETWORKS, Variant
 from cpmkit.engine.metrics import HeldOut, Key, Scores, score
 from cpmkit.engine.sample import Sample
 from cpmkit.inference.intervals import resample_fixed, resampling_weights
-from cpmkit.inference.null_models import null_model
+from cpmkit.inference.null_terms import null_terms
 from cpmkit.inference.nulls import Null, null_of
 from cpmkit.inference.permutation_test import Statistics, tested_scores
 from cpmkit.options import Options
@@ -33,17 +33,19 @@ class FixedTest:
 
     @cached_property
     def null(self) -> Null:
-        return null_of(self.sample, self.application.study.target, self.options)
+        return null_of(self.sample, self.application.study.target, self.options, refitted=False)
 
     @cached_property
     def _unadjusted_null(self) -> Null:
         sample = replace(self.sample, covariates=no_covariates(self.sample.n_subjects))
-        return null_of(sample, self.application.study.target, unadjusted_options(self.options))
+        return null_of(
+            sample, self.application.study.target, unadjusted_options(self.options), refitted=False
+        )
 
     @cached_property
     def _confounds(self) -> TrainingSet:
         """The covariates and the strata, as they act in this cohort."""
-        return null_model(self.sample)
+        return null_terms(self.sample, self.application.study.target)
 
     @property
     def _knows_covariates(self) -> bool:
