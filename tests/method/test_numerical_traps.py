@@ -41,10 +41,12 @@ def test_a_huge_held_out_subject_leaves_the_selection_alone(what, factor):
         sample.covariates.loc[TEST[0], "age"] *= factor
     else:
         getattr(sample, what)[TEST[0]] *= factor
-    after = analyze(sample, cv=FOLDS).fold_scores.query("fold == 1").iloc[0]
+    after = analyze(sample, cv=FOLDS, keep_damaged="all").fold_scores.query("fold == 1").iloc[0]
     counts = ["n_positive_edges", "n_negative_edges"]
     assert after[counts].tolist() == before[counts].tolist()
-    assert_frame_equal(analyze(sample, cv=FOLDS[:1]).edges[SELECTION[:2]], alone)
+    assert_frame_equal(
+        analyze(sample, cv=FOLDS[:1], keep_damaged="all").edges[SELECTION[:2]], alone
+    )
 
 
 @pytest.mark.parametrize("classify", [False, True])

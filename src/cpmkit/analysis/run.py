@@ -131,7 +131,7 @@ def _findings(study: Study, validation: Validation, refit: Fitted, atlas: Atlas 
         },
         "intervals": METHOD,
         "final_rule": rules_of(test.options)[refit.rules[0, 0]]._asdict(),
-        "headline": headline_of(estimates, test.options)._asdict(),
+        "headline": headline_of(estimates)._asdict(),
         "notes": list(notes_on(study, validation)),
     }
     return Findings(

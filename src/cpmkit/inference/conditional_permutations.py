@@ -13,7 +13,7 @@ from cpmkit.inference.null_terms import null_terms
 
 N_SWEEPS, N_SWEEPS_FITTED = 40, 10
 SLACK = 0.2  # the tether's variance, as a share of the target's
-PENALTY = 0.5  # per sweep, on each z-scored term: enough to keep the odds finite
+PENALTY = 0.1  # per sweep, on each z-scored term: enough to keep the odds finite
 
 
 class ConditionalPermutations(Null):
@@ -23,8 +23,7 @@ class ConditionalPermutations(Null):
     draw, so a chain that mixes slowly costs power and not level.
 
     The odds are fitted to the data, so free draws would add a second helping of chance to the link
-    with the covariates. A tether holds each draw's projection on the terms near an anchor, from
-    which the data are as far as any draw.
+    with the covariates. A tether keeps each draw's projection on the terms near the data's.
     """
 
     method = "conditional permutations under a logistic model of the covariates"
@@ -40,7 +39,7 @@ class ConditionalPermutations(Null):
         self.log_odds = fit_log_odds(target, basis.T * np.sqrt(len(target)), fitted)
         self.terms = np.ascontiguousarray(basis.T / np.sqrt(SLACK * target.var()))
         self.hub = target[None].astype(np.int8)
-        self.drift = rng.standard_normal((1, len(basis)))
+        self.drift = np.zeros((1, len(basis)))
         self._walk(self.hub, self.drift, [swaps[:, ::-1] for swaps in self.sweeps[::-1]], rng)
 
     def _block(self, rng: np.random.Generator) -> np.ndarray:
@@ -105,7 +104,7 @@ def _swap(
 ) -> None:
     """One sweep of each chain, in place. A chain's density has the factor exp(−‖drift‖² / 2).
 
-    `labels` is chains × subjects, and `drift` is labels @ terms, less the tether's anchor.
+    `labels` is chains × subjects, and `drift` is (labels − the data) @ terms.
     """
     moved = np.empty(terms.shape[1])
     for chain in range(len(labels)):
