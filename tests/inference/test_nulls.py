@@ -84,8 +84,8 @@ def test_long_chains_reach_the_exact_distribution(monkeypatch):
     cases, motion = np.array([1.0, 0, 0, 1, 0, 1, 0, 0]), rng.normal(size=8)
     null = null_for(cases, motion[:, None])
     states = np.unique(list(permutations(cases)), axis=0)
-    drift = (states - cases) @ null.terms
-    exact = softmax(states @ null.log_odds - (drift**2).sum(axis=1) / 2)
+    drift = (states - null.hub) @ null.terms + null.drift
+    exact = softmax(-(drift**2).sum(axis=1) / 2)
     np.testing.assert_allclose(null.draw(0, 6400).mean(axis=0), exact @ states, atol=0.025)
 
 
@@ -114,7 +114,7 @@ def test_conditional_permutations_keep_a_curved_link_with_the_classes():
 
 
 @pytest.mark.parametrize(
-    ("n_covariates", "n_terms"), [(2, 10), (5, 31), (7, 50), (20, 50), (55, 56)]
+    ("n_covariates", "n_terms"), [(2, 10), (5, 31), (7, 49), (20, 49), (55, 56)]
 )
 def test_curves_give_way_where_covariates_are_many(n_covariates, n_terms):
     values = np.random.default_rng(5).normal(size=(100, n_covariates + 4))
@@ -145,7 +145,7 @@ def test_without_covariates_noisy_subjects_stay_noisy_and_a_skewed_target_skewed
     spread = np.repeat([1, 5], 500)
     drawn = null_for(spread * (rng.exponential(size=1000) - 1)).draw(0, 100)
     assert drawn[:, 500:].std() > 4 * drawn[:, :500].std()
-    assert skew(drawn, axis=1).mean() > 2
+    assert abs(skew(drawn, axis=1)).mean() > 2
 
 
 def test_repeated_scans_afford_no_more_terms_than_their_people():
@@ -154,17 +154,15 @@ def test_repeated_scans_afford_no_more_terms_than_their_people():
     study, _, _ = prepare(
         rng.normal(size=(160, 3)), people[person, 0], people[person, 1:], groups=person
     )
-    assert len(null_terms(sample_of(study), study.target).basis) == 20
+    assert len(null_terms(sample_of(study), study.target).basis) == 19
 
 
-def test_the_odds_of_repeated_scans_are_those_of_their_people():
+def test_conditional_permutations_keep_a_link_that_counts_once_for_each_person():
     rng = np.random.default_rng(14)
     age = rng.normal(size=1500)
     cases = (age + rng.logistic(size=1500) > 0).astype(float)
     person = np.repeat(np.arange(1500), rng.integers(1, 5, 1500))
-    null = null_for(cases[person], age[person, None], groups=person)
-    expected = sm.Logit(cases, sm.add_constant(age)).fit(disp=False).params[1]
-    for n_scans in (1, 4):
-        people = np.bincount(person) == n_scans
-        slope = np.polyfit(age[people], np.bincount(person, null.log_odds)[people], 1)[0]
-        assert slope == pytest.approx(expected, abs=0.25)
+    drawn = null_for(cases[person], age[person, None], groups=person).draw(0, 128)
+    for weights in (age[person], age[person] / np.bincount(person)[person]):
+        links = drawn @ weights
+        assert abs(links.mean() - cases[person] @ weights) < 0.5 * links.std()

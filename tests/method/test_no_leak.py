@@ -43,7 +43,7 @@ def assert_no_leak(sample, options):
     folds = make_folds(sample)
     probe, *others = folds[0][1]
     before, after = (
-        analyze(data, cv=folds, **options | {"inner_cv": 3})
+        analyze(data, cv=folds, **options | {"inner_cv": 3, "keep_damaged": "all"})
         for data in (sample, disturb(sample, others))
     )
     assert_frame_equal(

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.linalg import orth
-from scipy.special import expit
 
 from cpmkit.engine.design import RANK_TOLERANCE, TrainingSet
 from cpmkit.engine.parallel import kernel
@@ -11,36 +10,41 @@ from cpmkit.inference.draws import BLOCK, Null
 from cpmkit.inference.exchange import Exchange
 from cpmkit.inference.null_terms import null_terms
 
-N_SWEEPS, N_SWEEPS_FITTED = 40, 10
+N_SWEEPS = 40
+N_PILOT_ROUNDS = 8
 SLACK = 0.2  # the tether's variance, as a share of the target's
-PENALTY = 0.1  # per sweep, on each z-scored term: enough to keep the odds finite
 
 
 class ConditionalPermutations(Null):
-    """The conditional permutation test of Berrett et al. (2020), under a logistic model.
+    """Permutations whose projection on the null's terms stays near the data's.
 
-    Sweeps of pairwise swaps run backwards from the data to a hub, and forwards from there to each
-    draw, so a chain that mixes slowly costs power and not level.
-
-    The odds are fitted to the data, so free draws would add a second helping of chance to the link
-    with the covariates. A tether keeps each draw's projection on the terms near the data's.
+    Under a logistic model, those with the very same projection are equally likely. Too few of them
+    exist, so a tether holds the projection near an anchor, placed so that the draws centre on the
+    data. As in Berrett et al. (2020), sweeps of pairwise swaps run backwards from the data to a
+    hub, and forwards from there to each draw. Slow mixing then costs power and not level.
     """
 
-    method = "conditional permutations under a logistic model of the covariates"
+    method = "conditional permutations that keep the link of the classes with the covariates"
 
     def __init__(self, sample: Sample, target: np.ndarray, seed: int) -> None:
         super().__init__(target, seed)
         rng = np.random.default_rng([seed, 1])
         exchange = Exchange(sample.n_subjects, sample.groups, sample.strata)
-        sweeps = [list(exchange.swaps(rng)) for _ in range(N_SWEEPS)]
-        self.sweeps = [swaps for sweep in sweeps for swaps in sweep]
+        self.sweeps = [swaps for _ in range(N_SWEEPS) for swaps in exchange.swaps(rng)]
         basis = _with_group_means(null_terms(sample, target).basis, sample)
-        fitted = [swaps for sweep in sweeps[:N_SWEEPS_FITTED] for swaps in sweep]
-        self.log_odds = fit_log_odds(target, basis.T * np.sqrt(len(target)), fitted)
         self.terms = np.ascontiguousarray(basis.T / np.sqrt(SLACK * target.var()))
-        self.hub = target[None].astype(np.int8)
-        self.drift = np.zeros((1, len(basis)))
+        self.hub, self.drift = target[None].astype(np.int8), self._data_less_anchor(rng)[None]
         self._walk(self.hub, self.drift, [swaps[:, ::-1] for swaps in self.sweeps[::-1]], rng)
+
+    def _data_less_anchor(self, rng: np.random.Generator) -> np.ndarray:
+        """Swaps wear the link away. Pilot chains tell how far the anchor must make up for that."""
+        labels = self.target[None].astype(np.int8).repeat(BLOCK, axis=0)
+        drift, gap = np.zeros((BLOCK, self.terms.shape[1])), np.zeros(self.terms.shape[1])
+        for part in np.array_split(np.arange(len(self.sweeps)), N_PILOT_ROUNDS):
+            self._walk(labels, drift, [self.sweeps[index] for index in part], rng)
+            moved = drift.mean(axis=0) - gap
+            drift, gap = drift + moved, gap + moved
+        return gap
 
     def _block(self, rng: np.random.Generator) -> np.ndarray:
         labels = self.hub.repeat(BLOCK, axis=0)
@@ -56,7 +60,7 @@ class ConditionalPermutations(Null):
     ) -> None:
         for swaps in sweeps:
             chances = rng.random((len(labels), swaps.shape[1]), dtype=np.float32)
-            _swap(labels, drift, np.ascontiguousarray(swaps), chances, self.log_odds, self.terms)
+            _swap(labels, drift, np.ascontiguousarray(swaps), chances, self.terms)
 
 
 def _with_group_means(basis: np.ndarray, sample: Sample) -> np.ndarray:
@@ -70,41 +74,17 @@ def _with_group_means(basis: np.ndarray, sample: Sample) -> np.ndarray:
     return orth(np.vstack([basis, means, means / sizes]).T, RANK_TOLERANCE).T
 
 
-def fit_log_odds(target: np.ndarray, terms: np.ndarray, sweeps: list[np.ndarray]) -> np.ndarray:
-    """The log odds under which the data best beat these swaps. `terms` is subjects × terms.
-
-    Whatever a swap leaves alone, such as a stratum's or a family's share of cases, drops out.
-    """
-    lost = [np.empty((0, terms.shape[1]))]
-    for first, second in sweeps:
-        change = target[first] - target[second]
-        differ = change.any(axis=1)
-        gaps = terms[first[differ]] - terms[second[differ]]
-        lost.append(np.einsum("pm,pmt->pt", change[differ], gaps))
-    margins, weights = np.vstack(lost), np.zeros(terms.shape[1])
-    penalty = PENALTY * N_SWEEPS_FITTED
-    for _ in range(50):  # Newton's method
-        wrong = expit(-margins @ weights)
-        curvature = (margins.T * (wrong * (1 - wrong))) @ margins + penalty * np.eye(len(weights))
-        step = np.linalg.solve(curvature, wrong @ margins - penalty * weights)
-        weights += step
-        if np.abs(step).max() < 1e-4:
-            break
-    return terms @ weights
-
-
 @kernel
 def _swap(
     labels: np.ndarray,
     drift: np.ndarray,
     swaps: np.ndarray,
     chances: np.ndarray,
-    log_odds: np.ndarray,
     terms: np.ndarray,
 ) -> None:
     """One sweep of each chain, in place. A chain's density has the factor exp(−‖drift‖² / 2).
 
-    `labels` is chains × subjects, and `drift` is (labels − the data) @ terms.
+    `labels` is chains × subjects, and `drift` is labels @ terms, less the anchor.
     """
     moved = np.empty(terms.shape[1])
     for chain in range(len(labels)):
@@ -114,7 +94,6 @@ def _swap(
                 first, second = swaps[0, pair, member], swaps[1, pair, member]
                 change = labels[chain, second] - labels[chain, first]
                 if change:
-                    gain += change * (log_odds[first] - log_odds[second])
                     for term in range(len(moved)):
                         before = moved[term] if differ else drift[chain, term]
                         moved[term] = before + change * (terms[first, term] - terms[second, term])

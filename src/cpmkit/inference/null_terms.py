@@ -16,9 +16,17 @@ MOST_FURTHER_TERMS = 200  # more would cost more time than the analysis
 
 
 def null_terms(sample: Sample, target: np.ndarray) -> TrainingSet:
-    """The covariates and the strata, then curves and products, up to half as many as subjects."""
-    covariates, plain, room = _plain_terms(sample, target)
-    further = list(islice(_further_terms(covariates, plain), room))
+    """The covariates and the strata, then curves and products.
+
+    There are two informative values of the target for each term. Its commonest value, such as the
+    larger class or a floor, tells little. Squares matter most, and for them every value counts.
+    """
+    covariates, plain = _plain_terms(sample)
+    values = _distinct_values(sample, target)
+    n_informative = len(values) - np.unique(values, return_counts=True)[1].max()
+    n_squares = min(len(_straight_columns(covariates)), len(values) // 2 - len(plain.basis))
+    n_further = min(max(n_informative // 2 - len(plain.basis), n_squares), MOST_FURTHER_TERMS)
+    further = list(islice(_further_terms(covariates, plain), max(n_further, 0)))
     if not further:
         return plain
     columns = np.column_stack([*plain.basis[1:], *further])
@@ -29,18 +37,21 @@ def null_terms(sample: Sample, target: np.ndarray) -> TrainingSet:
 
 def lacks_curves(sample: Sample, target: np.ndarray) -> bool:
     """Whether the sample is too small for even the squares of the covariates that need one."""
-    covariates, _, room = _plain_terms(sample, target)
-    return len(_straight_columns(covariates)) > room
+    covariates, plain = _plain_terms(sample)
+    room = len(_distinct_values(sample, target)) // 2 - len(plain.basis)
+    return len(_straight_columns(covariates)) > max(room, 0)
 
 
-def _plain_terms(sample: Sample, target: np.ndarray) -> tuple[Covariates, TrainingSet, int]:
-    """The covariates as given, and how many more terms the sample affords."""
+def _plain_terms(sample: Sample) -> tuple[Covariates, TrainingSet]:
     covariates = with_strata(sample.covariates, sample.strata)
-    plain = TrainingSet.of(covariates, np.arange(sample.n_subjects))
-    n_values = len(target)
-    if sample.groups is not None:  # scans that repeat one person's target tell no more about it
-        n_values = len(np.unique(np.column_stack([sample.groups, target]), axis=0))
-    return covariates, plain, int(np.clip(n_values // 2 - len(plain.basis), 0, MOST_FURTHER_TERMS))
+    return covariates, TrainingSet.of(covariates, np.arange(sample.n_subjects))
+
+
+def _distinct_values(sample: Sample, target: np.ndarray) -> np.ndarray:
+    """The target without the scans that only repeat their person's value."""
+    if sample.groups is None:
+        return target
+    return np.unique(np.column_stack([sample.groups, target]), axis=0)[:, 1]
 
 
 def _straight_columns(covariates: Covariates) -> list[int]:
