@@ -96,7 +96,9 @@ def assert_honest_at_the_bound(scores):
 
 
 def test_a_perfect_score_in_sixteen_subjects_is_far_from_certain():
-    assert_honest_at_the_bound(cpmkit.analyze(*separated(0), cv=4, **QUICK).scores)
+    trained = cpmkit.analyze(*separated(0), cv=4, **QUICK)
+    assert_honest_at_the_bound(trained.scores)
+    assert_honest_at_the_bound(cpmkit.apply(trained, *separated(1), **QUICK).scores)
 
 
 @pytest.mark.parametrize("hits", [10, 25, 38])
