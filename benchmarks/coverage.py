@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from benchmarks.designs import Design, Population
+from benchmarks.designs import FOLD_OPTIONS, Design, Population
 from benchmarks.simulation import prepare
 from benchmarks.tables import header, row
 from cpmkit.analysis.score_tables import differences_table, scores_table
@@ -54,7 +54,7 @@ class Trial:
         effect = effect or str(rng.choice(list(EFFECTS)))
         design = Design.draw(rng, **fixed)
         population = Population(design, EFFECTS[effect], rng)
-        chosen = population.options() | OTHER_SETTINGS.get(settings, {})
+        chosen = FOLD_OPTIONS[design.folds] | OTHER_SETTINGS.get(settings, {})  # needs no nodes
         study, splits, options = prepare(**population.study(rng), **chosen, random_state=seed)
         sample, targets = sample_of(study), study.target[None]
         variants = variants_of(sample.has_covariates, ("both",))
