@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from tests.method.cases import analyze, make_folds, score
+from cpmkit import Options
+from cpmkit.data.connectomes import as_connectomes
 from tests.method.judge import assert_matches_reference
 from tests.reference import Sample
 
@@ -51,3 +53,20 @@ def test_mouse_tractography_with_spearman():
     target = (table["genotype"] == "BTBR").to_numpy(float)
     sample = Sample(edges, target, table[["sex"]])
     assert_matches_reference(sample, make_folds(sample), {"statistic": "spearman"})
+
+
+@pytest.mark.parametrize("order", ["upper", "lower"])
+@pytest.mark.skipif(not (DATA / "abide").exists(), reason="the abide data are absent")
+def test_centred_real_edges_are_not_taken_for_tangent_vectors(order):
+    edges, rng = np.load(DATA / "abide/edges.npy"), np.random.default_rng(0)
+    edges = edges[~np.isnan(edges).any(axis=1)]
+    matrices = np.zeros((len(edges), 116, 116), np.float32)
+    matrices[:, *np.triu_indices(116, 1)] = edges - edges.mean(axis=0)
+    for n_nodes in (20, 40, 75, 116) * 5:
+        nodes = np.sort(rng.choice(116, n_nodes, replace=False))
+        first, second = np.triu_indices(n_nodes, 1)
+        if order == "lower":
+            second, first = np.tril_indices(n_nodes, -1)
+        table = matrices[rng.choice(len(edges), 200, replace=False)][:, nodes[first], nodes[second]]
+        read = as_connectomes(table, Options(edge_order=order))
+        assert read.layout.n_nodes == n_nodes

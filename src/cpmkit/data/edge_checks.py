@@ -69,7 +69,11 @@ def refuse_undeclared_diagonal(values: np.ndarray, layout: Layout) -> None:
         sign = f"all hold {known[0]:g}"
     elif side >= MIN_NODES and _are_covariances(sample, side, layout.order):
         sign = "hold the variances of the others' covariances"
-    elif side >= MIN_NODES and _are_tangent_vectors(values, sample, on_diagonal):
+    elif (
+        side >= MIN_NODES
+        and layout.order == "lower"
+        and _are_tangent_vectors(values, sample, on_diagonal)
+    ):
         sign = "rise and fall together, as in nilearn's tangent vectors"
     else:
         return
@@ -149,4 +153,6 @@ def _are_tangent_vectors(values: np.ndarray, sample: np.ndarray, on_diagonal: np
         own = np.asarray(values[:1000, columns], np.float64)
         return float(own.sum(axis=1).var() / (own.var(axis=0).sum() or 1))
 
-    return shared(diagonal) > 3 * max(shared(beside), 1)
+    # Many atlases alternate left and right, and those pairs rise together too: every other column.
+    first, second = sorted(shared(diagonal[at::2]) for at in (0, 1))
+    return shared(diagonal) > 3 * max(shared(beside), 1) and first > 0.6 * second
