@@ -19,15 +19,15 @@ from benchmarks.designs import FEATURES, SIZES, Design, Population
 from benchmarks.simulation import parser_for, prepare, repeat
 from benchmarks.tables import header, row
 from cpmkit.analysis.validation import Estimates, headline_of
-from cpmkit.engine.linear import variants_of
-from cpmkit.engine.metrics import LOSSES, pool, score
-from cpmkit.engine.pipeline import fit_folds
-from cpmkit.engine.sample import sample_of
 from cpmkit.errors import InputError
 from cpmkit.inference.p_values import p_values
 from cpmkit.inference.permutation_test import PermutationTest
 from cpmkit.inference.stability import agreement
 from cpmkit.inference.subnetworks import score_edges
+from cpmkit.methods.cpm.pipeline import fit_folds
+from cpmkit.methods.linear import variants_of
+from cpmkit.methods.metrics import LOSSES, pool, score
+from cpmkit.study.sample import sample_of
 
 ALPHA = 0.05
 HIGHEST_RATE, HIGHEST_EXCESS = 0.054, 3.7

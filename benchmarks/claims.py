@@ -14,11 +14,11 @@ import cpmkit
 from benchmarks.simulation import parser_for, prepare, repeat
 from benchmarks.tables import header, row
 from cpmkit import simulate
-from cpmkit.analysis.audit.halves import MEASURE, HalvesTest, half_folds
-from cpmkit.analysis.audit.headline import EVIDENCE
-from cpmkit.engine.pipeline import fit_folds, whole_fold
-from cpmkit.engine.sample import sample_of
+from cpmkit.audit.halves import MEASURE, HalvesTest, half_folds
+from cpmkit.audit.headline import EVIDENCE
 from cpmkit.inference.nulls import null_of
+from cpmkit.methods.cpm.pipeline import fit_folds, whole_fold
+from cpmkit.study.sample import sample_of
 
 WORST_RATE = 0.08
 CLAIMS = ("prediction", "beyond_covariates", "stable_network", "significant_edges")

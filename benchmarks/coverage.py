@@ -19,14 +19,15 @@ from benchmarks.tables import header, row
 from cpmkit.analysis.score_tables import differences_table, scores_table
 from cpmkit.analysis.validation import Estimates, headline_of
 from cpmkit.data.covariates import recode
-from cpmkit.engine.fitting import Predictor
-from cpmkit.engine.linear import variants_of
-from cpmkit.engine.metrics import HeldOut, Key, pool, score
-from cpmkit.engine.parallel import threads
-from cpmkit.engine.pipeline import fit_folds, whole_fold
-from cpmkit.engine.sample import Sample, sample_of
 from cpmkit.errors import InputError
+from cpmkit.kernels.parallel import threads
+from cpmkit.kernels.sample import Sample
+from cpmkit.methods.cpm.fitting import Predictor
+from cpmkit.methods.cpm.pipeline import fit_folds, whole_fold
+from cpmkit.methods.linear import variants_of
+from cpmkit.methods.metrics import HeldOut, Key, pool, score
 from cpmkit.options import Options
+from cpmkit.study.sample import sample_of
 
 LEAST_COVERAGE, MOST_MEAN_COVERAGE = 0.9, 0.97
 EFFECTS = {"none": 0.0, "weak": 0.1, "moderate": 0.25, "strong": 0.5}

@@ -13,8 +13,8 @@ import numpy as np
 
 from cpmkit import Options
 from cpmkit.data.connectomes import as_connectomes
-from cpmkit.data.quality import outlying_subjects
-from cpmkit.data.study import build_study
+from cpmkit.study.build import build_study
+from cpmkit.study.quality import outlying_subjects
 
 Design = Callable[[np.random.Generator, int], np.ndarray]
 SIZES = (8, 25, 100)

@@ -9,10 +9,10 @@ from zlib import crc32
 import pandas as pd
 
 from cpmkit.data.connectomes import as_connectomes
-from cpmkit.data.splits import Splits, make_splits
-from cpmkit.data.study import Study, build_study
-from cpmkit.engine.parallel import threads
+from cpmkit.kernels.parallel import threads
 from cpmkit.options import Options
+from cpmkit.study.build import Study, build_study
+from cpmkit.study.splits import Splits, make_splits
 
 
 def prepare(

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from cpmkit import io, report
-from cpmkit.analysis.external import apply_masks, apply_model, check_option_names
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.model import Model
-from cpmkit.analysis.run import run_analysis
 from cpmkit.data.connectomes import as_connectomes
 from cpmkit.data.mapped_file import watch_file
-from cpmkit.data.study import build_study
 from cpmkit.errors import InputError
-from cpmkit.io.replacing import refuse_recorded_inputs, staged_export
-from cpmkit.io.results import read_findings, write_findings
 from cpmkit.options import Options
 from cpmkit.progress import Progress
+from cpmkit.store.replacing import refuse_recorded_inputs, staged_export
+from cpmkit.store.results import read_findings, write_findings
+from cpmkit.study.build import build_study
+from cpmkit.workflows.analyze import run_analysis
+from cpmkit.workflows.external import apply_masks, apply_model, check_option_names
 
 PathOrText = str | PathLike[str]
 

@@ -10,8 +10,8 @@ import cpmkit
 from cpmkit import InputError, Options
 from cpmkit.cli import main
 from cpmkit.data.connectomes import as_connectomes
-from cpmkit.data.quality import outlying_subjects
-from cpmkit.data.study import build_study
+from cpmkit.study.build import build_study
+from cpmkit.study.quality import outlying_subjects
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 QUICK = {"n_permutations": 0, "n_repeats": 1, "cv": 4}

@@ -5,8 +5,8 @@ import pytest
 
 from cpmkit import simulate
 from cpmkit.analysis.model_signatures import Signatures
-from cpmkit.engine.design import no_covariates
-from cpmkit.engine.sample import Sample
+from cpmkit.kernels.design import no_covariates
+from cpmkit.kernels.sample import Sample
 
 
 def recognised(training, new):

@@ -15,7 +15,7 @@ import cpmkit
 from cpmkit.cli import main
 from cpmkit.cli.run import checkpoint_folder
 from cpmkit.errors import InputError
-from cpmkit.io.locks import locked
+from cpmkit.store.locks import locked
 
 COHORT = cpmkit.simulate.cohort(60, 10, true_r2=0.5)
 OPTIONS = {"n_permutations": 19, "cv": 3, "n_repeats": 1, "threshold": 0.05, "audit": False}

@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from cpmkit.data.memory import available_bytes, check_memory
-from cpmkit.engine.parallel import allowed_cores
 from cpmkit.errors import InputError
+from cpmkit.kernels.parallel import allowed_cores
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="limits are read on Linux only")

@@ -3,10 +3,10 @@ import pytest
 from sklearn import model_selection as sk
 
 from cpmkit.data.connectomes import as_connectomes
-from cpmkit.data.splits import halves, make_splits
-from cpmkit.data.study import build_study
 from cpmkit.errors import InputError
 from cpmkit.options import Options
+from cpmkit.study.build import build_study
+from cpmkit.study.splits import halves, make_splits
 
 N = 60
 ROWS = np.arange(N)

@@ -6,10 +6,10 @@ import pytest
 
 from cpmkit.data.connectomes import as_connectomes
 from cpmkit.data.missing_codes import suspected_code
-from cpmkit.data.quality import missing_regions, outlying_subjects
-from cpmkit.data.study import build_study
 from cpmkit.errors import InputError
 from cpmkit.options import Options
+from cpmkit.study.build import build_study
+from cpmkit.study.quality import missing_regions, outlying_subjects
 
 N = 12
 IDS = [f"s{number:02}" for number in range(N)]

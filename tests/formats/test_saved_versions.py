@@ -10,7 +10,7 @@ import pytest
 
 import cpmkit
 from cpmkit.analysis.findings import TABLES
-from cpmkit.io.results import FORMAT_VERSION
+from cpmkit.store.results import FORMAT_VERSION
 
 VERSIONS = [Path(__file__).parent / f"v{number}" for number in range(1, FORMAT_VERSION + 1)]
 MODELS = [path.parent for folder in VERSIONS for path in sorted(folder.glob("*/model.json"))]

@@ -11,7 +11,7 @@ import numpy as np
 
 import cpmkit
 from cpmkit import simulate
-from cpmkit.io.results import FORMAT_VERSION
+from cpmkit.store.results import FORMAT_VERSION
 
 COVARIATES = ["motion", "site"]
 OPTIONS = {"edge_order": "upper", "threshold": 0.05, "cv": 2, "n_repeats": 1, "n_permutations": 3}

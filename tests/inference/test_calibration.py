@@ -7,7 +7,7 @@ import pytest
 import cpmkit
 from benchmarks import calibration, power
 from benchmarks.designs import FEATURES, Design, Population
-from cpmkit.engine.parallel import threads
+from cpmkit.kernels.parallel import threads
 
 
 @pytest.mark.parametrize("scenario", ["sites", "twins_confound", "confound_binary"])

@@ -7,10 +7,10 @@ from scipy.special import softmax
 from scipy.stats import skew
 
 from benchmarks.simulation import prepare
-from cpmkit.engine.sample import sample_of
-from cpmkit.inference.null_terms import lacks_curves, null_terms
 from cpmkit.inference.nulls import null_of
-from cpmkit.inference.wild_bootstrap import GroupedFit, two_point_weights
+from cpmkit.nulls.terms import lacks_curves, null_terms
+from cpmkit.nulls.wild_bootstrap import GroupedFit, two_point_weights
+from cpmkit.study.sample import sample_of
 
 
 def null_for(target, covariates=None, **more):
@@ -79,7 +79,7 @@ def test_conditional_permutations_add_little_chance_to_the_link_with_many_covari
 
 
 def test_long_chains_reach_the_exact_distribution(monkeypatch):
-    monkeypatch.setattr("cpmkit.inference.conditional_permutations.N_SWEEPS", 400)
+    monkeypatch.setattr("cpmkit.nulls.conditional_permutations.N_SWEEPS", 400)
     rng = np.random.default_rng(10)
     cases, motion = np.array([1.0, 0, 0, 1, 0, 1, 0, 0]), rng.normal(size=8)
     null = null_for(cases, motion[:, None])

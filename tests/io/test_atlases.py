@@ -12,7 +12,8 @@ import pytest
 import requests
 
 from cpmkit.errors import InputError
-from cpmkit.io import load_atlas, named_atlases
+from cpmkit.io import load_atlas
+from cpmkit.io.atlases import named as named_atlases
 
 SHARED = Path(__file__).parents[3] / "shared" / "data" / "atlases"
 TEXT = "name,x,y,z,network\nInsula L,-35.5,6,3,Salience\nCuneus R,13.25,-79,28,Visual\n"

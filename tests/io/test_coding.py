@@ -8,10 +8,10 @@ import cpmkit
 from cpmkit.cli import main
 from cpmkit.data.connectomes import as_connectomes
 from cpmkit.data.missing_codes import suspected_code
-from cpmkit.data.study import build_study
 from cpmkit.errors import InputError
 from cpmkit.io import read_study
 from cpmkit.options import Options
+from cpmkit.study.build import build_study
 
 N = 60
 RNG = np.random.default_rng(0)

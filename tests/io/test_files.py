@@ -7,8 +7,8 @@ from scipy.io import savemat
 from cpmkit.data.connectomes import as_connectomes
 from cpmkit.errors import InputError
 from cpmkit.io import read_connectomes
-from cpmkit.io.safe_output import MANIFEST
 from cpmkit.options import Options
+from cpmkit.store.safe_output import MANIFEST
 from tests.io.producers import make_study
 
 STUDY = make_study(12)

@@ -6,10 +6,10 @@ import pytest
 from scipy.io import savemat
 
 from cpmkit.data.connectomes import as_connectomes
-from cpmkit.data.study import build_study
 from cpmkit.errors import InputError
 from cpmkit.io import read_study
 from cpmkit.options import Options
+from cpmkit.study.build import build_study
 
 N, NODES = 24, 4
 UPPER = np.triu_indices(NODES, 1)

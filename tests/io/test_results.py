@@ -8,8 +8,8 @@ import cpmkit
 from cpmkit.analysis.findings import TABLES
 from cpmkit.data.atlas import Atlas
 from cpmkit.errors import InputError
-from cpmkit.io.results import FILES, read_findings, write_findings
 from cpmkit.simulate import cohort
+from cpmkit.store.results import FILES, read_findings, write_findings
 
 DATA = cohort(60, 10, true_r2=0.5, n_sites=2)
 IDS = ["007", "NA", "=1+1", *(f"s{number}" for number in range(57))]

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cpmkit.io import results_tables
-from cpmkit.io.results_tables import read_table, write_table
+from cpmkit.store import tables as results_tables
+from cpmkit.store.tables import read_table, write_table
 
 AWKWARD = [
     "007",

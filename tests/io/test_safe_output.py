@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cpmkit.errors import InputError
-from cpmkit.io.safe_output import MANIFEST, check_destination, finish_interrupted, staged
+from cpmkit.store.safe_output import MANIFEST, check_destination, finish_interrupted, staged
 
 OLD = {"run.json": "old", "a.tsv": "old", "gone/b.tsv": "old"}
 NEW = {"run.json": "new", "a.tsv": "new", "more/c.tsv": "new"}

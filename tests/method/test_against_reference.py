@@ -110,7 +110,7 @@ def test_more_edges_than_fit_in_one_tile():
     ids=str,
 )
 def test_more_edges_than_are_summed_at_once(options, monkeypatch):
-    monkeypatch.setattr("cpmkit.engine.sums.LONGEST_BLOCK", 13)
+    monkeypatch.setattr("cpmkit.kernels.sums.LONGEST_BLOCK", 13)
     sample = make_sample(12, missing=0.05)
     assert_matches_reference(sample, make_folds(sample), BASE | options)
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.method.cases import analyze, make_folds, score
 from cpmkit import Options
 from cpmkit.data.connectomes import as_connectomes
+from tests.method.cases import analyze, make_folds, score
 from tests.method.judge import assert_matches_reference
 from tests.reference import Sample
 

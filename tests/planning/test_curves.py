@@ -3,11 +3,11 @@ import pytest
 
 import cpmkit
 from cpmkit.data.connectomes import as_connectomes
-from cpmkit.data.study import build_study
 from cpmkit.planning import learning_curve, power_curve
 from cpmkit.planning.learning import entry_fractions
 from cpmkit.report.planning import plot_learning_curve, plot_power_curve, render_plan
 from cpmkit.simulate import cohort
+from cpmkit.study.build import build_study
 
 QUICK = {"n_permutations": 19, "n_repeats": 1, "cv": 5, "n_jobs": 1}
 

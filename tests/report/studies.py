@@ -8,7 +8,7 @@ import pandas as pd
 
 import cpmkit
 from cpmkit import simulate
-from cpmkit.analysis.audit.conclusion import conclude
+from cpmkit.audit.conclusion import conclude
 
 QUICK = {"n_permutations": 99, "cv": 5, "n_repeats": 2}
 SCRIPT = "<script>x()</script>"

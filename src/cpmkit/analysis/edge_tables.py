@@ -8,16 +8,16 @@ import pandas as pd
 from cpmkit.analysis.validation import Validation
 from cpmkit.data.atlas import Atlas
 from cpmkit.data.layout import Layout
-from cpmkit.engine.components import label_components
-from cpmkit.engine.edge_sets import SIGNS, EdgeSets
-from cpmkit.engine.fitting import Predictor
-from cpmkit.engine.linear import NETWORKS, Variant
-from cpmkit.engine.ranks import SortedRows
-from cpmkit.engine.rounds import screening_set_of
-from cpmkit.engine.selection import correlations
 from cpmkit.inference.p_values import p_values
 from cpmkit.inference.stability import agreement, nogueira_interval
 from cpmkit.inference.subnetworks import score_edges
+from cpmkit.kernels.components import label_components
+from cpmkit.kernels.edge_sets import SIGNS, EdgeSets
+from cpmkit.kernels.ranks import SortedRows
+from cpmkit.methods.cpm.fitting import Predictor
+from cpmkit.methods.cpm.rounds import screening_set_of
+from cpmkit.methods.cpm.selection import correlations
+from cpmkit.methods.linear import NETWORKS, Variant
 
 SUBNETWORK_COLUMNS = ["subnetwork", "network", "n_edges", "n_nodes", "statistic", "p_value"]
 STABILITY_COLUMNS = [

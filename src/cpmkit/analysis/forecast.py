@@ -6,19 +6,19 @@ from typing import Self
 import numpy as np
 
 from cpmkit.data.memory import available_bytes
-from cpmkit.data.splits import Splits
-from cpmkit.engine.design import TrainingSet
-from cpmkit.engine.linear import variants_of
-from cpmkit.engine.moments import tiles_of
-from cpmkit.engine.parallel import thread_count
-from cpmkit.engine.rounds import MOST_FOLDS, group_folds, screening_set_of
-from cpmkit.engine.sample import Sample
-from cpmkit.engine.selection import are_graded, rules_of, survey
-from cpmkit.engine.simd import LANES
-from cpmkit.engine.sums import block_length
 from cpmkit.errors import InputError
 from cpmkit.inference.nulls import Null
+from cpmkit.kernels.design import TrainingSet
+from cpmkit.kernels.moments import tiles_of
+from cpmkit.kernels.parallel import thread_count
+from cpmkit.kernels.sample import Sample
+from cpmkit.kernels.simd import LANES
+from cpmkit.kernels.sums import block_length
+from cpmkit.methods.cpm.rounds import MOST_FOLDS, group_folds, screening_set_of
+from cpmkit.methods.cpm.selection import are_graded, rules_of, survey
+from cpmkit.methods.linear import variants_of
 from cpmkit.options import Options, parse_size
+from cpmkit.study.splits import Splits
 
 LARGEST_BATCH = 1024  # more columns make the products no faster
 ROOMY_BYTES = 600e6  # nor does more memory than this, or than a third of the data

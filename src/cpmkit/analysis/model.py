@@ -13,13 +13,14 @@ from cpmkit.analysis.record import options_as_json
 from cpmkit.data.connectomes import align, as_connectomes
 from cpmkit.data.covariates import Covariates, site_column
 from cpmkit.data.layout import Layout
-from cpmkit.data.study import NO_ROW, Study, build_study
-from cpmkit.engine.fitting import Predictor
-from cpmkit.engine.linear import COVARIATES, Variant
-from cpmkit.engine.parallel import threads
-from cpmkit.engine.sample import Sample, sample_of
 from cpmkit.errors import InputError, some, suggest
+from cpmkit.kernels.parallel import threads
+from cpmkit.kernels.sample import Sample
+from cpmkit.methods.cpm.fitting import Predictor
+from cpmkit.methods.linear import COVARIATES, Variant
 from cpmkit.options import READING_OPTIONS, Options
+from cpmkit.study.build import NO_ROW, Study, build_study
+from cpmkit.study.sample import sample_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)

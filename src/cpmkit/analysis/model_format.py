@@ -11,15 +11,15 @@ import numpy as np
 from cpmkit.analysis.model_signatures import Signatures
 from cpmkit.data.covariates import Covariates
 from cpmkit.data.layout import Layout
-from cpmkit.engine.design import Encoder
-from cpmkit.engine.edge_sets import EdgeSets
-from cpmkit.engine.fitting import Predictor
-from cpmkit.engine.harmonize import Harmonizer
-from cpmkit.engine.learners import Additive, Constant, LearnedModels, Trees
-from cpmkit.engine.linear import LinearModels, Variant
-from cpmkit.engine.ridge import RidgeModels
-from cpmkit.engine.strengths import Networks
 from cpmkit.errors import InputError
+from cpmkit.kernels.design import Encoder
+from cpmkit.kernels.edge_sets import EdgeSets
+from cpmkit.methods.cpm.fitting import Predictor
+from cpmkit.methods.cpm.learners import Additive, Constant, LearnedModels, Trees
+from cpmkit.methods.cpm.ridge import RidgeModels
+from cpmkit.methods.cpm.strengths import Networks
+from cpmkit.methods.linear import LinearModels, Variant
+from cpmkit.transforms.harmonize import Harmonizer
 
 KINDS: dict[str, type] = {
     "additive": Additive,

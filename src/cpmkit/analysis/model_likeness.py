@@ -10,9 +10,9 @@ import numpy as np
 
 from cpmkit.data.alignment import matching_columns
 from cpmkit.data.layout import Layout
-from cpmkit.engine.sample import Sample
-from cpmkit.engine.strengths import Networks
 from cpmkit.errors import InputError
+from cpmkit.kernels.sample import Sample
+from cpmkit.methods.cpm.strengths import Networks
 
 MOST_SUBJECTS = 100
 FEWEST_EDGES = 45

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 
 from cpmkit.data.columns import label_text
 from cpmkit.data.names import name_key
-from cpmkit.engine.sample import Sample
+from cpmkit.kernels.sample import Sample
 
 N_BANDS = 3
 BAND_WIDTH = 256

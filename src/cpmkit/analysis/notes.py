@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from cpmkit.analysis.validation import Validation
-from cpmkit.data.study import Study
 from cpmkit.errors import some
+from cpmkit.study.build import Study
 
 
 def notes_on(study: Study, validation: Validation) -> Iterator[str]:

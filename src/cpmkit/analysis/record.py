@@ -11,11 +11,11 @@ import joblib
 import numpy as np
 import xxhash
 
-from cpmkit.data.splits import Splits
-from cpmkit.data.study import Study
-from cpmkit.engine.parallel import slices
 from cpmkit.inference.software import software, versions
+from cpmkit.kernels.parallel import slices
 from cpmkit.options import EXECUTION_OPTIONS, Options
+from cpmkit.study.build import Study
+from cpmkit.study.splits import Splits
 
 # Code from these is pinned by the versions in `software`.
 PINNED_MODULES = (

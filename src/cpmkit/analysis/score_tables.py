@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cpmkit.analysis.validation import Estimates, Validation
-from cpmkit.data.study import Study
-from cpmkit.engine.edge_sets import SIGNS
-from cpmkit.engine.linear import COVARIATES, Variant
-from cpmkit.engine.metrics import HeldOut, Key, score
-from cpmkit.engine.selection import rules_of
 from cpmkit.inference.intervals import interval
 from cpmkit.inference.permutation_test import Statistics
+from cpmkit.kernels.edge_sets import SIGNS
+from cpmkit.methods.cpm.selection import rules_of
+from cpmkit.methods.linear import COVARIATES, Variant
+from cpmkit.methods.metrics import HeldOut, Key, score
+from cpmkit.study.build import Study
 
 Score = TypeVar("Score", float, np.ndarray)
 SCORE_COLUMNS = ["model", "network", "metric", "value", "ci_low", "ci_high", "p_value"]

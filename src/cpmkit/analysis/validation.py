@@ -6,16 +6,16 @@ from time import perf_counter
 import numpy as np
 
 from cpmkit.analysis.forecast import SLOW_BATCH_SECONDS, Plan, has_python_loops
-from cpmkit.data.splits import Splits
-from cpmkit.engine.linear import NETWORKS, Variant, variants_of
-from cpmkit.engine.metrics import LOSSES, HeldOut, Key, Scores, pool, score
-from cpmkit.engine.pipeline import Fitted
-from cpmkit.engine.sample import Sample
 from cpmkit.inference.batches import Runner
 from cpmkit.inference.intervals import resample_cross_validation
 from cpmkit.inference.p_values import p_values
 from cpmkit.inference.permutation_test import PermutationTest, Statistics
+from cpmkit.kernels.sample import Sample
+from cpmkit.methods.cpm.pipeline import Fitted
+from cpmkit.methods.linear import NETWORKS, Variant, variants_of
+from cpmkit.methods.metrics import LOSSES, HeldOut, Key, Scores, pool, score
 from cpmkit.options import Options
+from cpmkit.study.splits import Splits
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _execute(command: str, given: Settings) -> None:
-    from cpmkit.io.locks import keeping_locks
+    from cpmkit.store.locks import keeping_locks
 
     with keeping_locks():
         import_module(f"cpmkit.cli.{command}").execute(given)

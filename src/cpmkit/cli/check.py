@@ -3,22 +3,22 @@
 import numpy as np
 import pandas as pd
 
-from cpmkit.analysis.inspection import (
+from cpmkit.cli.inputs import read_inputs
+from cpmkit.cli.settings import Settings, gather, require
+from cpmkit.cli.terminal import duration, progress_display, say
+from cpmkit.data.atlas import Atlas, fit_atlas
+from cpmkit.errors import some
+from cpmkit.options import Options
+from cpmkit.study.build import Study, build_study
+from cpmkit.study.quality import missing_regions, outlying_subjects
+from cpmkit.study.splits import Splits, make_splits
+from cpmkit.workflows.analyze import forecast
+from cpmkit.workflows.inspection import (
     duplicate_lines,
     duplicate_scans,
     outlier_lines,
     refuse_damaged,
 )
-from cpmkit.analysis.run import forecast
-from cpmkit.cli.inputs import read_inputs
-from cpmkit.cli.settings import Settings, gather, require
-from cpmkit.cli.terminal import duration, progress_display, say
-from cpmkit.data.atlas import Atlas, fit_atlas
-from cpmkit.data.quality import missing_regions, outlying_subjects
-from cpmkit.data.splits import Splits, make_splits
-from cpmkit.data.study import Study, build_study
-from cpmkit.errors import some
-from cpmkit.options import Options
 
 N_PAIRINGS = 5
 

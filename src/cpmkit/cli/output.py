@@ -9,10 +9,10 @@ from cpmkit.api import Result
 from cpmkit.cli.settings import Settings, require, write_config
 from cpmkit.cli.terminal import say
 from cpmkit.errors import InputError
-from cpmkit.io.replacing import CONFIG, input_error, replaced_files
-from cpmkit.io.results import FILES, findings_in, write_findings
-from cpmkit.io.safe_output import check_destination
 from cpmkit.progress import Progress
+from cpmkit.store.replacing import CONFIG, input_error, replaced_files
+from cpmkit.store.results import FILES, findings_in, write_findings
+from cpmkit.store.safe_output import check_destination
 
 REPORT = "report.html"
 

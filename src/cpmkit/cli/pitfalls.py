@@ -4,10 +4,10 @@ from pathlib import Path
 
 from cpmkit.cli.settings import Settings
 from cpmkit.cli.terminal import progress_display, say, say_table
-from cpmkit.io.results_tables import write_table
-from cpmkit.io.safe_output import check_destination, staged
 from cpmkit.planning import simulate_pitfalls
 from cpmkit.report.pitfalls import render_pitfalls
+from cpmkit.store.safe_output import check_destination, staged
+from cpmkit.store.tables import write_table
 
 PAGE = "pitfalls.html"
 

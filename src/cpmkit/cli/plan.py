@@ -11,11 +11,11 @@ from cpmkit.cli.parser import COHORT
 from cpmkit.cli.settings import INPUTS, Settings, flag, gather, options_in, require
 from cpmkit.cli.terminal import progress_display, say, say_table
 from cpmkit.errors import InputError
-from cpmkit.io.results_tables import write_table
-from cpmkit.io.safe_output import check_destination, own_files, staged
 from cpmkit.planning import learning_curve, power_curve
 from cpmkit.progress import Progress
 from cpmkit.report.planning import render_plan
+from cpmkit.store.safe_output import check_destination, own_files, staged
+from cpmkit.store.tables import write_table
 
 PAGE = "plan.html"
 POWER = ("sample_sizes", "n_datasets", "alpha")

@@ -6,7 +6,7 @@ from cpmkit.api import load
 from cpmkit.cli.output import REPORT
 from cpmkit.cli.settings import Settings
 from cpmkit.cli.terminal import say
-from cpmkit.io.safe_output import staged, writing
+from cpmkit.store.safe_output import staged, writing
 
 
 def execute(given: Settings) -> None:

@@ -11,7 +11,7 @@ from cpmkit.cli.output import announce, claim_folder, save
 from cpmkit.cli.settings import Settings, gather, require
 from cpmkit.cli.terminal import progress_display
 from cpmkit.errors import InputError
-from cpmkit.io.locks import companion
+from cpmkit.store.locks import companion
 
 SECONDS_TO_CONNECT = 10
 

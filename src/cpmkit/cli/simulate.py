@@ -13,9 +13,9 @@ import tomli_w
 from cpmkit.cli.settings import Settings, flag
 from cpmkit.cli.terminal import say
 from cpmkit.errors import InputError, suggest
-from cpmkit.io.results_tables import write_table
-from cpmkit.io.safe_output import staged
 from cpmkit.simulate import BlockData, Cohort, block_model, cohort, weighted_edge_model
+from cpmkit.store.safe_output import staged
+from cpmkit.store.tables import write_table
 
 DESIGNS: dict[str, Callable[..., Any]] = {
     "cohort": cohort,

@@ -11,16 +11,17 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 from cpmkit.data.connectomes import align, as_connectomes
 from cpmkit.data.covariates import recode
 from cpmkit.data.layout import Layout
-from cpmkit.data.study import MIN_SUBJECTS, Study, build_study
-from cpmkit.engine.learners import check_estimator_task
-from cpmkit.engine.linear import NETWORKS, variants_of
-from cpmkit.engine.parallel import threads
-from cpmkit.engine.pipeline import fit_folds, whole_fold
-from cpmkit.engine.sample import Sample, sample_of
-from cpmkit.engine.selection import rules_of
 from cpmkit.errors import InputError
 from cpmkit.estimators.columns import Columns, as_features
+from cpmkit.kernels.parallel import threads
+from cpmkit.kernels.sample import Sample
+from cpmkit.methods.cpm.learners import check_estimator_task
+from cpmkit.methods.cpm.pipeline import fit_folds, whole_fold
+from cpmkit.methods.cpm.selection import rules_of
+from cpmkit.methods.linear import NETWORKS, variants_of
 from cpmkit.options import Options
+from cpmkit.study.build import MIN_SUBJECTS, Study, build_study
+from cpmkit.study.sample import sample_of
 
 COLUMN_OPTIONS = ("categorical", "splines", "harmonize")
 

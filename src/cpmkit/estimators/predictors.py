@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 
-from cpmkit.engine.linear import Variant
 from cpmkit.errors import InputError
 from cpmkit.estimators.base import BaseCPM
+from cpmkit.methods.linear import Variant
 from cpmkit.options import Options
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from cpmkit.engine.edge_sets import SIGNS
 from cpmkit.estimators.base import BaseCPM
+from cpmkit.kernels.edge_sets import SIGNS
 from cpmkit.options import Options
 
 

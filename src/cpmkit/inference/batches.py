@@ -10,10 +10,10 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from cpmkit.engine.sample import Sample
 from cpmkit.inference.checkpoint import Checkpoint
 from cpmkit.inference.cluster import Cluster
 from cpmkit.inference.permutation_test import Statistics
+from cpmkit.kernels.sample import Sample
 from cpmkit.progress import Progress
 
 Span = tuple[int, int]

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cpmkit.engine.parallel import threads
 from cpmkit.errors import InputError
 from cpmkit.inference.permutation_test import Statistics
 from cpmkit.inference.software import software
+from cpmkit.kernels.parallel import threads
 
 if TYPE_CHECKING:
     from distributed import Client, Future

@@ -15,10 +15,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtrit
 
-from cpmkit.engine import measures
-from cpmkit.engine.linear import COVARIATES, Variant
-from cpmkit.engine.metrics import CORRELATIONS, LOSSES, HeldOut, Key, Scores, score
-from cpmkit.engine.sample import Sample
+from cpmkit.kernels import measures
+from cpmkit.kernels.sample import Sample
+from cpmkit.methods.linear import COVARIATES, Variant
+from cpmkit.methods.metrics import CORRELATIONS, LOSSES, HeldOut, Key, Scores, score
 
 N_RESAMPLES = 200
 Z_95 = 1.959964

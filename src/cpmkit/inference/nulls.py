@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cpmkit.engine.sample import Sample
-from cpmkit.inference.conditional_permutations import ConditionalPermutations
-from cpmkit.inference.draws import Null, Shuffles
-from cpmkit.inference.wild_bootstrap import WildBootstrap
+from cpmkit.kernels.sample import Sample
+from cpmkit.nulls.conditional_permutations import ConditionalPermutations
+from cpmkit.nulls.draws import Null, Shuffles
+from cpmkit.nulls.wild_bootstrap import WildBootstrap
 from cpmkit.options import Options
 
 __all__ = ["Null", "Shuffles", "null_of"]

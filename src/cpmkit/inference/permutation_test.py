@@ -5,19 +5,19 @@ from typing import Self
 
 import numpy as np
 
-from cpmkit.data.splits import Splits
-from cpmkit.engine.design import TrainingSet, no_covariates, with_strata
-from cpmkit.engine.fitting import fit_covariates
-from cpmkit.engine.linear import COVARIATES, NETWORKS, Variant
-from cpmkit.engine.metrics import CORRELATIONS, Scores, pool, score
-from cpmkit.engine.parallel import parallel_map
-from cpmkit.engine.pipeline import Fitted, fit_folds
-from cpmkit.engine.sample import Sample
-from cpmkit.engine.screen import screening_set
 from cpmkit.inference.nulls import Null, null_of
 from cpmkit.inference.stability import agreement
 from cpmkit.inference.subnetworks import score_edges
+from cpmkit.kernels.design import TrainingSet, no_covariates, with_strata
+from cpmkit.kernels.parallel import parallel_map
+from cpmkit.kernels.sample import Sample
+from cpmkit.methods.cpm.fitting import fit_covariates
+from cpmkit.methods.cpm.pipeline import Fitted, fit_folds
+from cpmkit.methods.cpm.screen import screening_set
+from cpmkit.methods.linear import COVARIATES, NETWORKS, Variant
+from cpmkit.methods.metrics import CORRELATIONS, Scores, pool, score
 from cpmkit.options import Options
+from cpmkit.study.splits import Splits
 
 Statistics = dict[str, np.ndarray]  # by name, one value per column
 

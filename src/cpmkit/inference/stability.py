@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cpmkit.engine.edge_sets import EdgeSets, spans_of
-from cpmkit.engine.parallel import helper, kernel, parallel_map, slices
-from cpmkit.engine.simd import bit_count
 from cpmkit.inference.intervals import Z_95
+from cpmkit.kernels.edge_sets import EdgeSets, spans_of
+from cpmkit.kernels.parallel import helper, kernel, parallel_map, slices
+from cpmkit.kernels.simd import bit_count
 
 
 def agreement(selected: EdgeSets, n_edges: int) -> tuple[EdgeSets, dict[str, np.ndarray]]:

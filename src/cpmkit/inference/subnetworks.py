@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cpmkit.engine.components import label_components
-from cpmkit.engine.edge_sets import EdgeSets
-from cpmkit.engine.parallel import kernel, parallel_map, slices
+from cpmkit.kernels.components import label_components
+from cpmkit.kernels.edge_sets import EdgeSets
+from cpmkit.kernels.parallel import kernel, parallel_map, slices
 from cpmkit.options import Options
 
 TFCE_STEP = 0.1

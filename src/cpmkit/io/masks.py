@@ -7,14 +7,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from cpmkit.analysis.external.origin import Origin
 from cpmkit.data.atlas import label_order
 from cpmkit.data.matrices import is_undirected
 from cpmkit.errors import InputError, some
-from cpmkit.io.connectomes import read_file
-from cpmkit.io.subject import square_matrix
+from cpmkit.io.connectomes.reading import read_file
+from cpmkit.io.connectomes.subject import square_matrix
 from cpmkit.io.text import PathName, reading
 from cpmkit.io.viewers import read_origin
+from cpmkit.workflows.external.origin import Origin
 
 Mask: TypeAlias = np.ndarray | pd.DataFrame
 WITH_VARIABLES = (".mat", ".npz")

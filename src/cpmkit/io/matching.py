@@ -13,9 +13,9 @@ from cpmkit.data.ids import loose_key
 from cpmkit.data.names import name_key
 from cpmkit.data.pairing import Side, pair
 from cpmkit.errors import InputError
-from cpmkit.io.filters import Condition, parse_conditions
+from cpmkit.io.connectomes.runs import SESSION
 from cpmkit.io.ids import id_columns
-from cpmkit.io.runs import SESSION
+from cpmkit.io.phenotypes.filters import Condition, parse_conditions
 from cpmkit.io.tables import match_column
 
 SESSION_COLUMNS = ("sessionid", "session", "ses")

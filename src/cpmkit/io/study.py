@@ -8,19 +8,24 @@ from typing import Any
 
 import pandas as pd
 
+from cpmkit.data.checksums import checksum
 from cpmkit.data.columns import as_labels
 from cpmkit.data.connectomes import Connectomes, as_connectomes
 from cpmkit.data.names import is_named_like_site, name_key, names_relatives
 from cpmkit.data.paired_table import PairedTable
 from cpmkit.errors import InputError
-from cpmkit.io.checksums import checksum
-from cpmkit.io.connectomes import read_connectomes
-from cpmkit.io.files import Source
-from cpmkit.io.filters import parse_conditions
+from cpmkit.io.connectomes.files import Source
+from cpmkit.io.connectomes.reading import read_connectomes
+from cpmkit.io.connectomes.runs import MEAN_FD, SESSION
 from cpmkit.io.ids import ID_NAMES
 from cpmkit.io.matching import SESSION_COLUMNS, line_up
-from cpmkit.io.phenotypes import as_names, factors_among, phenotypes_from, without_descriptions
-from cpmkit.io.runs import MEAN_FD, SESSION
+from cpmkit.io.phenotypes.filters import parse_conditions
+from cpmkit.io.phenotypes.reading import (
+    as_names,
+    factors_among,
+    phenotypes_from,
+    without_descriptions,
+)
 from cpmkit.io.tables import Table, find_column, match_column, read_table
 from cpmkit.io.text import PathName
 from cpmkit.options import Options, as_tuple

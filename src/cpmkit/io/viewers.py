@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from xxhash import xxh3_128_hexdigest
 
-from cpmkit.analysis.external.origin import Origin
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.analysis.model_format import decode, encode
 from cpmkit.errors import InputError
 from cpmkit.io.text import PathName
+from cpmkit.workflows.external.origin import Origin
 
 ORIGIN = "training_signatures.npz"
 

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cpmkit.analysis.inspection import inspect_subjects
-from cpmkit.analysis.run import run_analysis
 from cpmkit.data.connectomes import as_connectomes
 from cpmkit.data.mapped_file import watch_file
-from cpmkit.data.splits import make_splits
-from cpmkit.data.study import Study, build_study
 from cpmkit.errors import InputError
 from cpmkit.options import Options
 from cpmkit.progress import Progress, reporting
 from cpmkit.simulate.checks import check_within
+from cpmkit.study.build import Study, build_study
+from cpmkit.study.splits import make_splits
+from cpmkit.workflows.analyze import run_analysis
+from cpmkit.workflows.inspection import inspect_subjects
 
 FIXED = {"audit": False, "n_permutations": 0}
 SUBSAMPLE_STREAM = 201

@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from cpmkit.analysis.audit.halves import MEASURE, HalvesTest, half_folds
+from cpmkit.audit.halves import MEASURE, HalvesTest, half_folds
 from cpmkit.data.covariates import Covariates
-from cpmkit.data.splits import Fold
-from cpmkit.engine.design import no_covariates
-from cpmkit.engine.kernel_ridge import RIDGE, fit_kernel_ridge
-from cpmkit.engine.linear import COVARIATES, NETWORKS, variants_of
-from cpmkit.engine.metrics import Key, Scores, pool, score
-from cpmkit.engine.parallel import threads
-from cpmkit.engine.pipeline import Fitted, fit_folds
-from cpmkit.engine.sample import Sample
 from cpmkit.inference.nulls import Shuffles
 from cpmkit.inference.stability import agreement
+from cpmkit.kernels.design import no_covariates
+from cpmkit.kernels.parallel import threads
+from cpmkit.kernels.sample import Sample
+from cpmkit.methods.cpm.pipeline import Fitted, fit_folds
+from cpmkit.methods.kernel_ridge import RIDGE, fit_kernel_ridge
+from cpmkit.methods.linear import COVARIATES, NETWORKS, variants_of
+from cpmkit.methods.metrics import Key, Scores, pool, score
 from cpmkit.options import Options
 from cpmkit.progress import Progress, reporting
 from cpmkit.simulate import BlockData, block_model, weighted_edge_model
 from cpmkit.simulate.checks import check_whole
+from cpmkit.study.splits import Fold
 
 THRESHOLD = 0.01
 N_SPLITS = 100

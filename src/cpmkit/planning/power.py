@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from cpmkit.analysis.run import run_analysis
 from cpmkit.data.connectomes import as_connectomes
-from cpmkit.data.study import MIN_SUBJECTS, Study, build_study
 from cpmkit.errors import InputError, suggest
 from cpmkit.options import Options
 from cpmkit.progress import Progress, reporting
 from cpmkit.simulate import Cohort, cohort
 from cpmkit.simulate.checks import check_whole, check_within
+from cpmkit.study.build import MIN_SUBJECTS, Study, build_study
+from cpmkit.workflows.analyze import run_analysis
 
 # The headline needs neither the audit nor the subnetwork test, nor a p-value of many digits.
 DEFAULTS = {"n_permutations": 199}

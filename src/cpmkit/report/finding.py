@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from cpmkit.analysis.audit import headline
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import count, estimate, listing, metric_name, number
+from cpmkit.audit import headline
 from cpmkit.report import lookup
 
 _MOST_NAMED = 5

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from cpmkit.analysis.audit import headline
-from cpmkit.analysis.audit.conclusion import audit_of
-from cpmkit.analysis.audit.verdicts import Verdict
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.analysis.wording import defined, number
+from cpmkit.audit import headline
+from cpmkit.audit.conclusion import audit_of
+from cpmkit.audit.verdicts import Verdict
 
 MODEL_ORDER = ("covariates", "raw", "connectome", "full", "increment", "ridge", "ridge_full")
 WHOLE = ("both", "none")  # a model's network when it is not cut down to one sign

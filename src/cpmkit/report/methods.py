@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from cpmkit.analysis.audit.halves import N_PAIRS
-from cpmkit.analysis.audit.headline import gain_key
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import capital, count, listing, metric_name, percent
+from cpmkit.audit.halves import N_PAIRS
+from cpmkit.audit.headline import gain_key
 from cpmkit.report import finding, lookup, sample
 
 _MOST_REASONS = 8

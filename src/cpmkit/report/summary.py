@@ -3,9 +3,9 @@
 import textwrap
 from typing import Any
 
-from cpmkit.analysis.audit.conclusion import audit_of
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import count
+from cpmkit.audit.conclusion import audit_of
 from cpmkit.errors import some
 from cpmkit.report import finding, lookup, sample, tables
 from cpmkit.report.page import render

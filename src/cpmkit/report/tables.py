@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cpmkit.analysis.audit.headline import gain_key
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.analysis.wording import (
     MEASURES,
@@ -18,6 +17,7 @@ from cpmkit.analysis.wording import (
     number,
     p_value,
 )
+from cpmkit.audit.headline import gain_key
 from cpmkit.report import lookup
 
 MAX_ROWS = 500

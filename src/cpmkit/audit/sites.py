@@ -1,0 +1,69 @@
+"""A site that the table knows of, and the analysis does not."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import betainc
+from scipy.stats import false_discovery_control
+
+from cpmkit.analysis.findings import Findings
+from cpmkit.data.columns import as_labels
+from cpmkit.data.names import is_named_like_site
+from cpmkit.kernels.design import NEGLIGIBLE, TrainingSet, with_strata
+from cpmkit.kernels.sample import Sample
+from cpmkit.study.build import Study
+
+# Looser than a test of a finding, because here the miss is the costly error.
+LEVEL = 0.1
+MOST_EDGES = 256
+
+
+def why_site_confounds(findings: Findings, study: Study, sample: Sample) -> str:
+    """Names a column, if one is called like a site and bears on both target and edges."""
+    names = [name for name in study.all_columns.columns if is_named_like_site(name)]
+    if not names:
+        return ""
+    edges = _telling_edges(findings, sample)
+    for name in names:
+        sites = as_labels(study.all_columns[name])[0] + 1  # an unknown site is one more site
+        is_measurement = 2 * sites.max() > len(sites)
+        if is_measurement or _is_kept_whole(sites, study.groups):
+            continue
+        p = _site_p_values(study, sites, np.vstack([study.target, edges]))
+        if p[0] <= LEVEL and false_discovery_control(p[1:]).min() <= LEVEL:
+            return (
+                f"Both the target and the edges differ by {name}, which was not adjusted for. Add "
+                f"it to the covariates (--covariates {name})."
+            )
+    return ""
+
+
+def _is_kept_whole(sites: np.ndarray, groups: np.ndarray | None) -> bool:
+    """Sites that lie within groups are what the folds hold out and the null moves."""
+    return groups is not None and pd.Series(groups).groupby(sites).nunique().max() == 1
+
+
+def _telling_edges(findings: Findings, sample: Sample) -> np.ndarray:
+    """Edges × subjects: those that a claim would rest on, which are the selected and strongest."""
+    strength = findings.edges["r"].abs().fillna(0) + findings.edges["selected"].abs()
+    chosen = np.sort(np.argsort(-strength.to_numpy(), kind="stable")[:MOST_EDGES])
+    values = pd.DataFrame(sample.values[np.ix_(sample.rows, chosen)], dtype=float)
+    return values.fillna(values.mean()).fillna(0).to_numpy().T
+
+
+def _site_p_values(study: Study, sites: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each row, the F test of the sites given the covariates and the strata."""
+    adjusted = with_strata(study.covariates, study.strata)
+    without, full = (
+        TrainingSet.of(terms, np.arange(len(sites)))
+        for terms in (adjusted, with_strata(adjusted, sites))
+    )
+    # Relatives tell less than strangers, so the test counts each group once.
+    n = len(sites) if study.groups is None else len(np.unique(study.groups))
+    n_terms, df = len(full.basis) - len(without.basis), n - len(full.basis)
+    if n_terms < 1 or df < 1:
+        return np.ones(len(rows))
+    rows = rows - rows[:, :1]
+    before, after = ((model.residuals(rows) ** 2).sum(axis=1) for model in (without, full))
+    varies = before > NEGLIGIBLE * (rows**2).sum(axis=1)
+    left = np.divide(after, before, out=np.ones(len(rows)), where=varies)
+    return betainc(df / 2, n_terms / 2, np.minimum(left, 1))

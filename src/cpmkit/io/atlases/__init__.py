@@ -1,0 +1,1 @@
+"""Atlases from files, or by name."""

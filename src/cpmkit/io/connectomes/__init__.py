@@ -1,0 +1,1 @@
+"""Connectomes from files."""

@@ -1,0 +1,1 @@
+"""Phenotypes from files."""

@@ -1,0 +1,63 @@
+"""The arrays that the engine works on."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from cpmkit.data.covariates import Covariates
+from cpmkit.data.layout import Layout
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Subjects without their targets. They are `rows` of `values`, which is never copied."""
+
+    values: np.ndarray  # all subjects × edges; float32 or float64, NaN where missing
+    rows: np.ndarray
+    covariates: Covariates
+    classify: bool = False
+    graph: np.ndarray | None = None  # edges × 2 nodes; see `graph_of`
+    groups: np.ndarray | None = None
+    strata: np.ndarray | None = None
+    sites: np.ndarray | None = None  # to be harmonised
+
+    def __post_init__(self) -> None:
+        # Numba compiles again for read-only arrays, so make every input one.
+        values = np.asarray(self.values).view()
+        values.flags.writeable = False
+        object.__setattr__(self, "values", values)
+        object.__setattr__(self, "rows", np.array(self.rows, dtype=np.int64))
+
+    @property
+    def n_subjects(self) -> int:
+        return len(self.rows)
+
+    @property
+    def n_edges(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def has_covariates(self) -> bool:
+        return bool(self.covariates.names)
+
+    def subset(self, positions: np.ndarray) -> Self:
+        def take(labels: np.ndarray | None) -> np.ndarray | None:
+            return None if labels is None else labels[positions]
+
+        return replace(
+            self,
+            rows=self.rows[positions],
+            covariates=replace(self.covariates, values=self.covariates.values[positions]),
+            groups=take(self.groups),
+            strata=take(self.strata),
+            sites=take(self.sites),
+        )
+
+
+def graph_of(layout: Layout) -> np.ndarray | None:
+    """Each edge's nodes, numbered so that different connectomes share none."""
+    pairs = layout.pairs
+    if pairs is None:
+        return None
+    return pairs + layout.connectome_of_edge[:, None] * np.int32(layout.n_nodes or 0)

@@ -1,0 +1,1 @@
+"""Ways from edges to predictions."""

@@ -1,0 +1,1 @@
+"""Screen the edges, sum those that pass, and fit on the sums."""

@@ -1,0 +1,1 @@
+"""Targets drawn under a null hypothesis."""

@@ -1,0 +1,167 @@
+"""A folder of results: open formats that load without pickle. docs/outputs.md lists the files."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from cpmkit.analysis.findings import TABLES, Findings
+from cpmkit.analysis.model import Model
+from cpmkit.data.atlas import Atlas
+from cpmkit.errors import InputError
+from cpmkit.store.locks import locked
+from cpmkit.store.replacing import replacing
+from cpmkit.store.safe_output import INCOMING, MARKER, finish_interrupted, writing
+from cpmkit.store.tables import read_table, write_table
+
+FORMAT_VERSION = 1
+SCHEMA = "schema.json"
+FILES = (
+    *(f"{name}.tsv" for name in (*TABLES, "atlas")),
+    *(MARKER, SCHEMA, "audit.json", "model.json", "model.npz"),
+)
+
+NonFinite = list[tuple[list[str | int], str]]
+
+
+def write_findings(
+    findings: Findings,
+    folder: str | Path,
+    *,
+    overwrite: bool = False,
+    model: bool = True,
+    extras: Callable[[Path], None] | None = None,
+) -> None:
+    """Save findings as a folder, whole or not at all.
+
+    Parameters
+    ----------
+    findings : Findings
+    folder : path
+    overwrite : bool
+        Replace the files that cpmkit wrote there before, and the exports of those results.
+        No other file is touched, nor any input.
+    model : bool
+        Whether to store the final model, if there is one.
+    extras : callable, optional
+        Writes further files, such as the report, into the folder that it is given.
+    """
+    documents = {MARKER: {**findings.run, "format_version": FORMAT_VERSION}}
+    documents["audit.json"] = findings.audit
+    arrays = None
+    if model and findings.model is not None:
+        documents["model.json"], arrays = findings.model.to_state()
+    tables = {name: getattr(findings, name) for name in TABLES}
+    tables |= {f"diagnostics/{name}": table for name, table in findings.diagnostics.items()}
+    if findings.atlas is not None:
+        tables["atlas"] = findings.atlas.regions
+
+    folder = Path(folder)
+    with writing(folder), replacing(folder, findings_in(folder), findings, overwrite) as staging:
+        if findings.diagnostics:
+            (staging / "diagnostics").mkdir()
+        schemas = {name: write_table(t, staging / f"{name}.tsv") for name, t in tables.items()}
+        if arrays is not None:
+            if pickled := [name for name, array in arrays.items() if array.dtype.hasobject]:
+                raise TypeError(f"The model's arrays {pickled} could be stored only by pickle.")
+            np.savez(staging / "model.npz", **arrays)  # type: ignore[arg-type]
+        if extras is not None:
+            extras(staging)
+        non_finite = {name: _write_json(doc, staging / name) for name, doc in documents.items()}
+        atlas = None if findings.atlas is None else findings.atlas.name
+        _write_json({"tables": schemas, "non_finite": non_finite, "atlas": atlas}, staging / SCHEMA)
+
+
+def read_findings(folder: str | Path) -> Findings:
+    """Load a folder that `write_findings` wrote."""
+    folder = Path(folder)
+    if (folder / INCOMING).is_dir():
+        with locked(folder):
+            finish_interrupted(folder)
+    if not (folder / MARKER).is_file():
+        raise InputError(
+            f"{folder} holds no finished results: it has no {MARKER}. Pass the folder that "
+            "`cpmkit run --out` or `result.save` wrote."
+        )
+    try:
+        marker = (folder / MARKER).read_bytes()
+        findings = _read(folder)
+        if marker != (folder / MARKER).read_bytes():
+            raise InputError(f"The results in {folder} were replaced just now. Load them again.")
+        return findings
+    except InputError:
+        raise
+    except (FileNotFoundError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+        raise InputError(
+            f"The results in {folder} were changed or damaged after they were saved ({error}). "
+            "Restore the folder, or run the analysis again."
+        ) from None
+
+
+def findings_in(folder: Path) -> Findings | None:
+    """The results that a folder holds, if they can be read."""
+    with suppress(InputError):
+        return read_findings(folder)
+    return None
+
+
+def _read(folder: Path) -> Findings:
+    version = _read_json(folder / MARKER)["format_version"]
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"The results in {folder} have format version {version}, and this cpmkit reads up to "
+            f"version {FORMAT_VERSION}. Upgrade cpmkit."
+        )
+    schema = _read_json(folder / SCHEMA)
+    documents = {name: _read_json(folder / name, at) for name, at in schema["non_finite"].items()}
+    tables = {name: read_table(folder / f"{name}.tsv", s) for name, s in schema["tables"].items()}
+    model = None
+    if "model.json" in documents:
+        with (folder / "model.npz").open("rb") as file:
+            model = Model.from_state(
+                documents["model.json"], dict(np.load(file, allow_pickle=False))
+            )
+    return Findings(
+        **{name: tables[name] for name in TABLES},
+        diagnostics={Path(name).name: table for name, table in tables.items() if "/" in name},
+        audit=documents["audit.json"],
+        run=documents[MARKER],
+        atlas=Atlas(schema["atlas"], tables["atlas"]) if "atlas" in tables else None,
+        model=model,
+    )
+
+
+def _write_json(document: Any, path: Path) -> NonFinite:
+    """Write strict JSON. It has null for NaN and infinity, so return where those stood."""
+    non_finite: NonFinite = []
+
+    def plain(value: Any, place: list[str | int]) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            value = value.tolist()
+        if isinstance(value, Mapping):
+            return {str(key): plain(item, [*place, str(key)]) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(item, [*place, index]) for index, item in enumerate(value)]
+        if isinstance(value, float) and not math.isfinite(value):
+            non_finite.append((place, repr(value)))
+            return None
+        return value
+
+    text = json.dumps(plain(document, []), indent=1, ensure_ascii=False, allow_nan=False)
+    path.write_text(text + "\n", encoding="utf-8")
+    return non_finite
+
+
+def _read_json(path: Path, non_finite: NonFinite | None = None) -> Any:
+    document = json.loads(path.read_text(encoding="utf-8"))
+    for place, value in non_finite or ():
+        holder = document
+        for key in place[:-1]:
+            holder = holder[key]
+        holder[place[-1]] = float(value)
+    return document

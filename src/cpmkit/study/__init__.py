@@ -1,0 +1,1 @@
+"""The subjects who can be analysed, lined up and split."""

@@ -1,0 +1,17 @@
+"""A study as the arrays that the methods work on."""
+
+from cpmkit.kernels.sample import Sample, graph_of
+from cpmkit.study.build import Study
+
+
+def sample_of(study: Study) -> Sample:
+    return Sample(
+        study.connectomes.values,
+        study.rows,
+        study.covariates,
+        study.classes is not None,
+        graph_of(study.connectomes.layout),
+        study.groups,
+        study.strata,
+        study.sites,
+    )

@@ -1,0 +1,1 @@
+"""What may be done to the edges before a method sees them."""

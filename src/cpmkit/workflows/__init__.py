@@ -1,0 +1,1 @@
+"""Whole analyses, from a study to its audited result."""

@@ -1,0 +1,154 @@
+"""From a study to its findings."""
+
+from dataclasses import replace
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from cpmkit.analysis.edge_tables import edge_tables, selection_frequency, stability_table
+from cpmkit.analysis.findings import Findings
+from cpmkit.analysis.forecast import INTERPRETER_BYTES, Plan, seconds_besides_permutations
+from cpmkit.analysis.model import Model
+from cpmkit.analysis.notes import notes_on
+from cpmkit.analysis.record import describe_study, fingerprint
+from cpmkit.analysis.score_tables import (
+    differences_table,
+    fold_scores_table,
+    nulls_table,
+    predictions_table,
+    scores_table,
+    strengths_table,
+    subjects_table,
+)
+from cpmkit.analysis.validation import Validation, headline_of, validate
+from cpmkit.audit import add_audit
+from cpmkit.audit.confounds import unadjusted
+from cpmkit.data.atlas import Atlas, fit_atlas
+from cpmkit.data.mapped_file import watch_file
+from cpmkit.inference.batches import Runner
+from cpmkit.inference.intervals import METHOD
+from cpmkit.inference.nulls import null_of
+from cpmkit.kernels.parallel import on_compiling, threads
+from cpmkit.methods.cpm.learners import check_estimator_task
+from cpmkit.methods.cpm.pipeline import Fitted, fit_folds, whole_fold
+from cpmkit.methods.cpm.selection import rules_of
+from cpmkit.options import Options
+from cpmkit.progress import Progress
+from cpmkit.study.build import Study
+from cpmkit.study.sample import sample_of
+from cpmkit.study.splits import Fold, Splits, make_splits
+from cpmkit.workflows.inspection import Inspection, inspect_subjects
+
+COMPILING = "Compiling kernels (each only once)"
+
+
+def run_analysis(
+    study: Study,
+    options: Options,
+    *,
+    atlas: Atlas | None = None,
+    progress: Progress | None = None,
+    checkpoint: Path | None = None,
+    client: Any = None,
+    inspect: bool = True,
+) -> Findings:
+    """Cross-validate, test, fit the final model and audit.
+
+    Only a run without an audit, on subjects known to be sound, can do without `inspect`.
+    """
+    began = perf_counter()
+    check_inputs = watch_file(study.connectomes)
+    layout = study.connectomes.layout
+    options = options.resolve(
+        has_covariates=bool(study.covariates.names), has_nodes=layout.n_nodes is not None
+    )
+    check_estimator_task(options.model, classify=study.classes is not None)
+    atlas = fit_atlas(atlas, layout)
+    sample, splits = sample_of(study), make_splits(study, options)
+    whole = whole_fold(sample, options)
+    inspection = inspect_subjects(study, options) if inspect else Inspection({}, [])
+    runner = Runner(progress, client, check_inputs=check_inputs)
+    if checkpoint:
+        runner = replace(
+            runner, checkpoint=checkpoint, fingerprint=fingerprint(study, splits, options)
+        )
+
+    with threads(options.n_jobs), on_compiling(lambda: runner.report(COMPILING, 1, 1)):
+        validation = validate(sample, study.target, splits, options, runner, scores_only=False)
+        findings = _findings(study, validation, _fit_everyone(validation, whole), atlas)
+        findings.diagnostics |= inspection.tables
+        findings.run["notes"] += inspection.notes
+        add_audit(findings, study, validation, runner)
+    check_inputs()
+    findings.run["seconds"] = round(perf_counter() - began, 2)
+    return findings
+
+
+def forecast(study: Study, splits: Splits, options: Options) -> tuple[float, float]:
+    """Rough seconds and bytes that `run_analysis` would take under resolved options."""
+    main = sample_of(study), options
+    runs = filter(None, [main, unadjusted(*main) if options.audit else None])
+    plans = [
+        Plan.of(sample, splits, own, null_of(sample, study.target, own), scores_only=index > 0)
+        for index, (sample, own) in enumerate(runs)
+    ]
+    seconds = sum(plan.seconds_per_column for plan in plans) * (options.n_permutations + 1)
+    values = study.connectomes.values
+    held = 0 if isinstance(values, np.memmap) else values.nbytes
+    n_bytes = INTERPRETER_BYTES + held + max(plan.n_bytes for plan in plans)
+    besides = seconds_besides_permutations(main[0], splits, options)
+    return seconds * (1.25 if options.audit else 1) + besides, n_bytes
+
+
+def _fit_everyone(validation: Validation, whole: Fold) -> Fitted:
+    test, networks = validation.test, None
+    if test.options.consensus is not None:
+        frequency = selection_frequency(validation)
+        networks = (frequency >= test.options.consensus - 1e-9) & (frequency > frequency[::-1])
+    target = test.null.target[None]
+    return fit_folds(test.sample, [whole], target, test.variants, test.options, networks=networks)
+
+
+def _findings(study: Study, validation: Validation, refit: Fitted, atlas: Atlas | None) -> Findings:
+    test, estimates, final = validation.test, validation.estimates, refit.fits[0].predictor
+    assert final is not None
+    edges, subnetworks = edge_tables(validation, final, study.connectomes.layout, atlas)
+    strengths = np.concatenate([fit.strengths[0] for fit in validation.fitted.fits], axis=-1)
+    run = {
+        "kind": "cross_validation",
+        **describe_study(study, test.options),
+        "splits": {
+            "description": test.splits.description,
+            "n_folds": len(test.splits.folds),
+            "n_repeats": len(estimates.repeats),
+        },
+        "test": {
+            "null": test.options.null,
+            "method": test.null.method,
+            "n_permutations": test.options.n_permutations if validation.nulls else 0,
+        },
+        "intervals": METHOD,
+        "final_rule": rules_of(test.options)[refit.rules[0, 0]]._asdict(),
+        "headline": headline_of(estimates)._asdict(),
+        "notes": list(notes_on(study, validation)),
+    }
+    return Findings(
+        scores=scores_table(estimates, validation.score_p_value),
+        fold_scores=fold_scores_table(validation),
+        predictions=predictions_table(study, estimates.repeats),
+        strengths=strengths_table(study, estimates.repeats, strengths),
+        edges=edges,
+        subnetworks=subnetworks,
+        stability=stability_table(validation),
+        differences=differences_table(estimates),
+        nulls=nulls_table(validation.observed, validation.nulls),
+        subjects=subjects_table(study),
+        excluded=study.excluded,
+        diagnostics={},
+        audit={},
+        run=run,
+        atlas=atlas,
+        model=Model.of(final, study, test.options),
+    )

@@ -1,0 +1,129 @@
+"""A published pair of masks on a new cohort. They give a direction, and neither slope nor scale."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cpmkit.analysis.findings import Findings
+from cpmkit.data.alignment import matching_columns
+from cpmkit.data.atlas import Atlas
+from cpmkit.data.connectomes import as_connectomes
+from cpmkit.data.layout import Layout
+from cpmkit.errors import InputError
+from cpmkit.kernels.edge_sets import SIGNS, EdgeSets
+from cpmkit.kernels.parallel import threads
+from cpmkit.kernels.sample import Sample
+from cpmkit.methods.cpm.strengths import Networks
+from cpmkit.methods.linear import variants_of
+from cpmkit.options import Options
+from cpmkit.progress import Progress
+from cpmkit.study.build import Study, build_study
+from cpmkit.study.sample import sample_of
+from cpmkit.workflows.external.application import Application
+from cpmkit.workflows.external.run import validate_externally
+
+
+def apply_masks(
+    masks: Any,
+    connectomes: Any,
+    target: Any,
+    covariates: Any,
+    groups: Any,
+    strata: Any,
+    annotations: Any,
+    given: dict[str, Any],
+    *,
+    atlas: Atlas | None,
+    progress: Progress | None,
+    new_cohort: bool,
+    same_target: bool,
+) -> Findings:
+    """Predict by the positive less the negative strength, which should rise with the target."""
+    if not isinstance(masks, tuple | list | np.ndarray) or len(masks) != len(SIGNS):
+        raise InputError(
+            "The model must be a Result, its .model, or a pair (positive mask, negative mask). "
+            "Open a saved folder with cpmkit.load, and mask files with cpmkit.io.read_masks."
+        )
+    options = Options.from_mapping(given)
+    data = as_connectomes(connectomes, options)
+    networks = _networks(masks, data.layout, options)
+    study = build_study(data, target, covariates, groups, strata, annotations, options)
+    sample = sample_of(study)
+    mean = _cohort_mean(sample, networks[0] | networks[1])
+    summing = Networks(EdgeSets.from_masks(networks[None]), mean, np.ones_like(mean), False, "sum")
+    with threads(options.n_jobs):
+        positive, negative = strengths = summing.sums(sample)[0]
+    application = Application(
+        study,
+        None,
+        data.layout,
+        networks[0].astype(np.int64) - networks[1],
+        variants_of(has_covariates=False),
+        strengths,
+        np.array([positive, -negative, positive - negative]),
+        list(_notes(study, networks)),
+        origin=getattr(masks, "origin", None),
+        new_cohort=new_cohort,
+        same_target=same_target,
+    )
+    return validate_externally(application, options, atlas, progress)
+
+
+def _networks(masks: Any, layout: Layout, options: Options) -> np.ndarray:
+    """Sign × edges, in the order of the connectomes."""
+    reading = replace(options, fisher_z=False)
+    networks = []
+    for sign, mask in zip(SIGNS, masks, strict=True):
+        source = f"the {sign} mask"
+        if mask is None:
+            networks.append(np.zeros(layout.n_edges, bool))
+            continue
+        if np.ndim(mask) not in (1, 2):
+            raise InputError(f"Pass {source} as nodes × nodes, or with one entry for each edge.")
+        try:
+            read = as_connectomes([mask], reading)
+        except InputError as error:
+            raise InputError(str(error).replace("subject 0", source)) from None
+        columns = matching_columns(read.layout, layout, source, "the connectomes")
+        values = read.values[0] if columns is None else read.values[0, columns]
+        allowed = (0, 1, -1) if sign == "negative" else (0, 1)
+        if len(stray := values[~np.isin(values, allowed)]):
+            raise InputError(
+                f"A mask holds 0 and 1, but {source} holds {stray[0]:g}. Pass which edges are in "
+                "the network, not their weights or their indices. Cut selection frequencies off "
+                "first, as in mask >= 0.9."
+            )
+        networks.append(values != 0)
+    if shared := np.flatnonzero(networks[0] & networks[1]).tolist():
+        raise InputError(
+            f"Both masks hold {layout.name_edge(shared[0])}. Pass the positive and the negative "
+            "mask of one model."
+        )
+    if not np.any(networks):
+        raise InputError("Both masks are empty, so there is nothing to apply. Pass other masks.")
+    return np.array(networks)
+
+
+def _cohort_mean(sample: Sample, wanted: np.ndarray) -> np.ndarray:
+    """Masks bring no training means. The cohort's own are learnt without its target."""
+    values = sample.values[np.ix_(sample.rows, wanted)]
+    known = ~np.isnan(values)
+    mean = np.zeros(sample.n_edges)
+    mean[wanted] = values.sum(axis=0, where=known, dtype=float) / np.maximum(known.sum(axis=0), 1)
+    return mean
+
+
+def _notes(study: Study, networks: np.ndarray) -> Iterator[str]:
+    n_positive, n_negative = networks.sum(axis=1)
+    yield f"The masks hold {n_positive:,} positive and {n_negative:,} negative edges."
+    yield (
+        "Masks have no slopes. The prediction is the positive less the negative strength, which "
+        "ranks subjects but is not on the target's scale."
+    )
+    gaps = study.missing_subjects[networks.any(axis=0)]
+    if n_lost := np.count_nonzero(gaps == len(study.rows)):
+        yield f"{n_lost:,} of the masks' edges are missing in everyone, and count for nothing."
+    if gaps.any():
+        yield "Missing edges took their means in this cohort."

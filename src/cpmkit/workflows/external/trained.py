@@ -1,0 +1,153 @@
+"""A fitted model on a new cohort."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cpmkit.analysis.edge_tables import signs_of
+from cpmkit.analysis.findings import Findings
+from cpmkit.analysis.model import Model
+from cpmkit.data.atlas import Atlas
+from cpmkit.data.columns import as_labels, as_table, is_missing
+from cpmkit.data.connectomes import as_connectomes
+from cpmkit.data.covariates import Covariates, code_covariates, match_by_position, named_columns
+from cpmkit.errors import InputError, some
+from cpmkit.kernels.parallel import threads
+from cpmkit.methods.linear import variants_of
+from cpmkit.options import Options
+from cpmkit.progress import Progress
+from cpmkit.study.build import Study, build_study
+from cpmkit.targets.coding import class_index, code_target
+from cpmkit.workflows.external.application import Application
+from cpmkit.workflows.external.origin import Origin
+from cpmkit.workflows.external.run import validate_externally
+
+
+def apply_model(
+    trained: Findings | Model,
+    connectomes: Any,
+    target: Any,
+    covariates: Any,
+    groups: Any,
+    strata: Any,
+    annotations: Any,
+    given: dict[str, Any],
+    *,
+    atlas: Atlas | None,
+    progress: Progress | None,
+    new_cohort: bool = False,
+    same_target: bool = False,
+) -> Findings:
+    """`trained` may be the findings of the training run, which also know its atlas."""
+    model = trained if isinstance(trained, Model) else trained.model
+    if model is None:
+        raise InputError("This result holds no model. Save it again with the model, or pass masks.")
+    options = model.options_for_new_data(given)
+    training = trained if isinstance(trained, Findings) else None
+    origin = Origin.of(model, training)
+    column = None if target is None else as_table(target, "target").iloc[:, 0]
+    if column is not None and not same_target and origin.has_other_target(str(column.name)):
+        classes = code_target(column[~is_missing(column)], options)[1]
+        variants = variants_of(has_covariates=False)  # the covariates' part is of the old target
+    else:
+        _check_positive_class(model, options.positive_class)
+        classes, variants = model.classes, model.predictor.variants
+    coding = model.covariates
+    if covariates is not None and target is not None:
+        coding = _with_further_columns(coding, covariates, options)
+    data = as_connectomes(connectomes, options)
+    cohort = (data, target, covariates, groups, strata, annotations)
+    study = build_study(*cohort, options, trained=coding, classes=classes)
+    sample, doubts = model.admit(study)
+    with threads(options.n_jobs):
+        strengths, predictions = model.predictor.predict(sample)
+
+    application = Application(
+        replace(study, covariates=_own_categories(study)),
+        model,
+        model.layout,
+        signs_of(model.predictor),
+        variants,
+        strengths[0],
+        predictions[[model.predictor.variants.index(variant) for variant in variants], 0],
+        [*doubts, *_notes(model, study, given)],
+        origin,
+        new_cohort,
+        same_target,
+    )
+    atlas = atlas or (training.atlas if training else None)
+    return validate_externally(application, options, atlas, progress)
+
+
+def _check_positive_class(model: Model, positive_class: Any) -> None:
+    if positive_class is None or (model.classes and class_index(positive_class, model.classes)):
+        return
+    predicted = f"the class {model.classes[1]!r}" if model.classes else "a number"
+    raise InputError(
+        f"positive_class is {positive_class!r}, but the model predicts {predicted}. Drop it."
+    )
+
+
+def _with_further_columns(known: Covariates, covariates: Any, options: Options) -> Covariates:
+    """The model's covariates, and after them those that only the test will control for."""
+    table = as_table(covariates, "covariate")
+    names = list(table.columns)
+    further = [name for name in names if name not in known.names]
+    if not further or (known.names and match_by_position(names, known.names)):
+        return known
+
+    def among_further(option: str) -> tuple[str, ...] | None:
+        named = named_columns(getattr(options, option), names, option)
+        return tuple(name for name in named if name in further) or None
+
+    coded = code_covariates(
+        table[further],
+        Options(categorical=among_further("categorical"), splines=among_further("splines")),
+    )
+    return Covariates(
+        np.empty((0, len(known.names) + len(further))),
+        known.names + coded.names,
+        known.levels + coded.levels,
+        known.splines + coded.splines,
+    )
+
+
+def _own_categories(study: Study) -> Covariates:
+    """To the model, all unseen sites are one. The test has to tell them apart."""
+    covariates = study.covariates
+    values, levels = covariates.values.copy(), list(covariates.levels)
+    for index, name in enumerate(covariates.names):
+        if levels[index] is not None:
+            codes, levels[index] = as_labels(study.table[name])
+            values[:, index] = np.where(codes < 0, np.nan, codes)
+    return replace(covariates, values=values, levels=tuple(levels))
+
+
+def _notes(model: Model, study: Study, given: dict[str, Any]) -> Iterator[str]:
+    new, known = study.connectomes.layout, model.layout
+    if new.from_table and new.order and "edge_order" not in given:
+        yield f"The table was read in {new.order} edge order, as in training."
+    if not (new.node_names and known.node_names) and not (
+        new.feature_names and known.feature_names
+    ):
+        what = "nodes" if known.n_nodes else "columns"
+        yield f"The {what} could not be matched by label, so they are taken in the training order."
+    elif (new.node_names, new.feature_names) != (known.node_names, known.feature_names):
+        yield "The new connectomes were put in the model's order, by their labels."
+    if n_incomplete := np.count_nonzero(study.missing_edges):
+        yield f"{n_incomplete:,} subjects lack some edges, which took their training means."
+
+    covariates, n_known = study.covariates, len(model.covariates.names)
+    for index, name in enumerate(covariates.names[:n_known]):
+        if covariates.levels[index] and (unseen := covariates.values[:, index] < 0).any():
+            yield (
+                f"{unseen.sum():,} subjects have a {name} that training lacked "
+                f"({some(as_labels(study.table[name][unseen])[1])}). They got the training "
+                "subjects' average effect."
+            )
+    if sites := [name for name in study.site_names if name not in model.site_names]:
+        yield f"Sites that training lacked ({some(sites)}) were not harmonised."
+    if further := covariates.names[n_known:]:
+        yield f"The model does not use {some(further)}; only the test controls for that."
