@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 
 from cpmkit.analysis.model import Model
+from cpmkit.analysis.run import Run
+from cpmkit.analysis.verdicts import Audit
 from cpmkit.data.atlas import Atlas
 
 TABLES = (
@@ -44,6 +46,14 @@ class Findings:
     run: dict[str, Any]
     atlas: Atlas | None
     model: Model | None
+
+    @property
+    def record(self) -> Run:
+        return Run.from_dict(self.run)
+
+    @property
+    def verdicts(self) -> Audit:
+        return Audit.from_dict(self.audit)
 
     @property
     def headline(self) -> "pd.Series[Any] | None":

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cpmkit.analysis import verdicts
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import ALPHA, listing
 from cpmkit.audit.headline import (
@@ -62,6 +63,10 @@ def conclude(
             checks[name] = checks[name] | {"status": "warn", "summary": summary}
     checks["claims"] = _claims_check(findings, claims, finding["outcome"])
     return {"finding": finding, "checks": checks, "claims": claims}
+
+
+def concluded(findings: Findings) -> verdicts.Audit:
+    return verdicts.Audit.from_dict(audit_of(findings))
 
 
 def audit_of(findings: Findings) -> Audit:
