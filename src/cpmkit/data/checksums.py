@@ -6,14 +6,12 @@ from pathlib import Path
 
 import xxhash
 
-from cpmkit.io.text import reading
-
 
 def checksum(paths: Sequence[Path]) -> dict[str, str]:
     """One entry for a file, or for several files' bytes in turn. `xxh128sum` gives the same."""
     digest = xxhash.xxh3_128()
     for path in paths:
-        with reading(path, "a file"), path.open("rb") as file:
+        with path.open("rb") as file:
             hashlib.file_digest(file, lambda: digest)  # type: ignore[arg-type,return-value]
     name = paths[0].name + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
     return {name: f"xxh128:{digest.hexdigest()}"}

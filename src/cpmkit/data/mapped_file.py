@@ -1,13 +1,12 @@
 """Noticing that memory-mapped connectomes were saved again while they were in use."""
 
-import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import xxhash
 
+from cpmkit.data.checksums import checksum
 from cpmkit.errors import InputError
 
 
@@ -21,11 +20,9 @@ def watch_file(connectomes: object) -> Callable[[], None]:
         "content. No result was saved. Run again, and leave the file as it is until the end."
     )
     before = path.stat()
-    if recorded := getattr(connectomes, "checksums", {}).get(path.name):
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, xxhash.xxh3_128)  # type: ignore[arg-type]
-        if recorded != f"xxh128:{digest.hexdigest()}":
-            raise changed
+    recorded = getattr(connectomes, "checksums", {}).get(path.name)
+    if recorded and recorded != checksum([path])[path.name]:
+        raise changed
 
     def check() -> None:
         # A file that was deleted, or had another moved onto its name, stays mapped as it was.
