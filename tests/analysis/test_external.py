@@ -67,9 +67,16 @@ def test_scores_are_those_of_the_models_own_predictions(binary):
 def test_the_interval_and_the_p_value_are_near_pearsons():
     trained, _, new = study()
     target = new.target + np.random.default_rng(0).normal(0, 3, 90)
-    result = cpmkit.apply(trained.model, new.connectomes, target, n_permutations=4999)
+    result, shuffled = (
+        cpmkit.apply(trained.model, new.connectomes, target, n_permutations=4999, null=null)
+        for null in (None, "shuffle")
+    )
     expected = stats.pearsonr(predicted(result, "connectome"), target, alternative="greater")
-    assert result.headline["p_value"] == pytest.approx(expected.pvalue, abs=0.015)
+    assert shuffled.headline["p_value"] == pytest.approx(expected.pvalue, abs=0.015)
+    # The default is the score test with White's variance, which allows for uneven spread.
+    products = stats.zscore(predicted(result, "connectome")) * stats.zscore(target)
+    robust = stats.norm.sf(products.sum() / np.linalg.norm(products))
+    assert result.headline["p_value"] == pytest.approx(robust, abs=0.015)
     bounds = stats.pearsonr(predicted(result, "connectome"), target).confidence_interval()
     assert list(result.headline[["ci_low", "ci_high"]]) == pytest.approx(bounds, abs=0.05)
 
@@ -88,7 +95,7 @@ def test_covariates_that_the_model_lacks_give_a_partial_correlation():
     )
     result = cpmkit.apply(trained, new.connectomes, new.target, people[COVARIATES])
     people["predicted"] = trained.model.predict(new.connectomes)
-    left = [smf.ols(f"{y} ~ motion + site", people).fit().resid for y in ("predicted", "target")]
+    left = [smf.ols(f"{y} ~ motion * site", people).fit().resid for y in ("predicted", "target")]
     assert result.headline["metric"] == "partial_r"
     assert result.headline["value"] == pytest.approx(np.corrcoef(*left)[0, 1])
 
@@ -128,7 +135,9 @@ def test_relatives_count_once_and_must_be_declared():
     grouped, ignored = cpmkit.apply(*data, groups=rows), cpmkit.apply(*data)
     assert grouped.headline["ci_low"] == pytest.approx(alone.headline["ci_low"])
     spread = [result.nulls["connectome/both/r"][1:].std() for result in (alone, grouped, ignored)]
-    assert spread == pytest.approx([29**-0.5, 29**-0.5, 119**-0.5], rel=0.1)
+    products = stats.zscore(predicted(alone, "connectome")) * stats.zscore(new.target[:30])
+    robust = np.linalg.norm(products) / 30
+    assert spread == pytest.approx([robust, robust, robust / 2], rel=0.1)
     assert "external_validity" in supported(grouped)
     assert not supported(ignored)
     family = pd.DataFrame({"family_id": np.arange(90) // 2})
@@ -242,7 +251,7 @@ def test_the_headline_takes_this_cohorts_covariates_out_of_what_the_edges_add():
     people["motion"] = people["fast"] * people["motion"].std()  # two values, which need no curve
     result = cpmkit.apply(trained, new.connectomes, new.target, people[COVARIATES], audit=False)
     people["added"] = predicted(result, "full").to_numpy() - predicted(result, "covariates").values
-    left = [smf.ols(f"{y} ~ motion + site", people).fit().resid for y in ("added", "target")]
+    left = [smf.ols(f"{y} ~ motion * site", people).fit().resid for y in ("added", "target")]
     assert result.headline["value"] == pytest.approx(np.corrcoef(*left)[0, 1])
 
 

@@ -38,7 +38,7 @@ def test_covariates_do_as_well_as_raw_cpm_for_iq(abide):
     covariates = people[["AGE_AT_SCAN", "SEX", "func_mean_fd", "SITE_ID"]]
     result = cpmkit.analyze(edges, people["FIQ"], covariates, n_repeats=1, n_permutations=39)
     assert result.audit["checks"]["leakage"]["status"] == "pass"
-    assert result.audit["claims"]["prediction"]["supported"]
+    assert not result.audit["claims"]["prediction"]["supported"]
     row = result.differences.query("model == 'raw' and baseline == 'covariates' and metric == 'r'")
     assert row["ci_low"].item() < 0 < row["ci_high"].item()
     assert abs(row["value"].item()) < 0.07

@@ -126,6 +126,7 @@ def test_raw_is_the_analysis_without_covariates(options):
         "cv": make_folds(sample),
         "n_permutations": 19,
         "threshold": options.get("threshold", 0.05),
+        "null": options.get("null"),
     }
     result = analyze(sample, audit=True, **shared | options)
     plain = analyze(replace(sample, covariates=None), **shared)

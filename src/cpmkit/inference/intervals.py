@@ -252,9 +252,11 @@ def _with_unseen_errors(
     constant = _with_constant(held).predictions[-1:]
     guessing = score([replace(held, predictions=constant, variants=(CONSTANT,))])
     chance = {key.metric: np.nan_to_num(value[0]) for key, value in guessing.items()}
-    rng = np.random.default_rng([seed, 3])
-    weights = rng.exponential(1 / (count + 1), N_RESAMPLES)
-    shares = {variant: rng.permutation(weights) for variant in dict.fromkeys(k[:2] for k in values)}
+    weights = np.random.default_rng([seed, 3]).exponential(1 / (count + 1), N_RESAMPLES)
+    shares = {  # seeded by name, so that an interval does not depend on which other models ran
+        variant: np.random.default_rng([seed, *"/".join(variant).encode()]).permutation(weights)
+        for variant in {key[:2] for key in values}
+    }
 
     def change(key: Key) -> np.ndarray:
         if key.model == "increment" and key.metric != "partial_r":

@@ -72,7 +72,8 @@ def _further_terms(covariates: Covariates, plain: TrainingSet) -> Iterator[np.nd
     yield from straight**2
     yield from straight**3
 
-    numbers, members = [], {}
+    numbers = []
+    members: dict[bytes, np.ndarray] = {}
     for index, column in enumerate(covariates.values.T):
         if covariates.levels[index] is None or _count_values(column) <= 2:
             numbers.append(centred[index])

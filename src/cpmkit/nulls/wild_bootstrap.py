@@ -36,8 +36,8 @@ class WildBootstrap(Null):
         weights = two_point_weights(self.skewness, (BLOCK, self.units.max() + 1), rng)
         observed = self.model.residuals
         drawn = self.model.residualize(self.noise * weights[:, self.units])
-        lengths = np.linalg.norm(drawn, axis=1)
-        scales = np.linalg.norm(observed) / np.where(lengths > 0, lengths, 1)
+        lengths, length = np.linalg.norm(drawn, axis=1), np.linalg.norm(observed)
+        scales = length / np.where(lengths > 1e-9 * length, lengths, np.inf)
         if self.refitted:
             # An outlier lies partly in the fit. Only the side that points the data's way keeps it
             # whole, and the other side would make the data look exceptional.

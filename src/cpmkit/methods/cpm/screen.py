@@ -75,7 +75,9 @@ def screen(
 
     found = parallel_map(screen_tile, tiles)
     candidates = _by_set(found, tiles, (len(targets), len(sets), 2), demand.graded)
-    return Screened(candidates, summary, np.max([each.peaks for each in found], axis=0))
+    # Rounded like the edges' own correlations. The last bits of a float64 depend on the batch.
+    peaks = np.max([each.peaks for each in found], axis=0).astype(np.float32)
+    return Screened(candidates, summary, peaks.astype(np.float64))
 
 
 class _Products:
