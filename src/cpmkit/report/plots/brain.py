@@ -1,47 +1,50 @@
 """The glass brain."""
 
+import json
+from collections import defaultdict
 from functools import cache
-from importlib.machinery import SourceFileLoader
 from importlib.metadata import distribution
-from types import ModuleType
 
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
 
 from cpmkit.analysis.findings import Findings
 from cpmkit.report.plots.common import NothingToPlot, line_look, network_lines, regions
 from cpmkit.report.style import COLUMN_WIDTH, INK, MUTED, SIGN_COLOURS, styled
 
 # nilearn's name for a view: the coordinates that it shows, and what lies at its left and right.
-_VIEWS = {"x": ((1, 2), "P", "A"), "y": ((0, 2), "L", "R"), "z": ((0, 1), "L", "R")}
+_VIEWS = {"side": ((1, 2), "P", "A"), "back": ((0, 2), "L", "R"), "top": ((0, 1), "L", "R")}
+# How nilearn places each drawing on the MNI template.
+_TO_MILLIMETRES = {
+    "side": Affine2D().scale(0.38).translate(-108, -70),
+    "back": Affine2D().scale(0.39).translate(-73, -73),
+    "top": Affine2D().scale(0.36, 0.37).translate(-71, -107),
+}
+_CODE_BY_N_POINTS = {2: Path.LINETO, 3: Path.CURVE3, 4: Path.CURVE4}
 _HEIGHT = 2.7
 
 
 @cache
-def _schematics() -> ModuleType:
-    """`nilearn.plotting.glass_brain` without its package, which takes seconds to import."""
-    path = distribution("nilearn").locate_file("nilearn/plotting/glass_brain.py")
-    loader = SourceFileLoader("glass_brain", str(path))
-    module = ModuleType(loader.name)
-    module.__file__ = loader.path
-    loader.exec_module(module)
-    return module
-
-
-@cache
-def _outline(view: str) -> tuple[dict[float, Path], tuple[float, float, float, float]]:
-    """nilearn's schematic in MNI millimetres, as one path for each line width, and its bounds."""
-    # Hundreds of patches take a second to draw in every figure; a few joined paths do not.
-    scratch = Figure().add_subplot()
-    bounds = _schematics().plot_brain_schematics(scratch, view)
-    strokes: dict[float, list[Path]] = {}
-    for patch in scratch.patches:
-        path = (patch.get_transform() - scratch.transData).transform_path(patch.get_path())
-        strokes.setdefault(patch.get_linewidth(), []).append(path)
-    return {width: Path.make_compound_path(*paths) for width, paths in strokes.items()}, bounds
+def _outline(view: str) -> tuple[dict[float, Path], np.ndarray]:
+    """nilearn's drawing in millimetres, as one path for each line width, and its two corners."""
+    # Read as data, because nilearn.plotting takes seconds to import.
+    file = f"nilearn/plotting/glass_brain_files/brain_schematics_{view}.json"
+    drawing = json.loads(distribution("nilearn").locate_file(file).read_text())
+    vertices, codes = defaultdict(list), defaultdict(list)
+    for stroke in drawing["paths"]:
+        width = stroke["linewidth"]
+        for points in (item["pts"] for item in stroke["items"]):
+            vertices[width] += points
+            codes[width] += [Path.MOVETO] + [_CODE_BY_N_POINTS[len(points)]] * (len(points) - 1)
+    place = _TO_MILLIMETRES[view].transform
+    corners = place(np.reshape(drawing["metadata"]["bounds"], (2, 2)).T)
+    margin = 0.025 * (corners[1] - corners[0]) + 0.1
+    paths = {width: Path(place(vertices[width]), codes[width]) for width in vertices}
+    return paths, np.array([corners[0] - margin, corners[1] + margin])
 
 
 @styled
@@ -66,7 +69,7 @@ def plot_glass_brain(
     axes.set_axis_off()
     x_end = 0.0
     for view, (shown, *sides) in _VIEWS.items():
-        strokes, (left, right, bottom, top) = _outline(view)
+        strokes, ((left, bottom), (right, top)) = _outline(view)
         shift = np.array([x_end - left + 6, -(bottom + top) / 2])
         for width, path in strokes.items():
             moved = Path(path.vertices + shift, path.codes)
