@@ -25,12 +25,12 @@ def render_report(findings: Findings) -> str:
     figures = defaultdict(list)
     for exhibit, figure in gallery(findings):
         figures[exhibit.section].append((exhibit, embed(figure)))
-    methods, run = methods_paragraph(findings), findings.run
+    methods, run = methods_paragraph(findings), findings.record
     return render(
         "report.html",
         **overview(findings),
         target=lookup.target_name(findings),
-        external=lookup.is_external(findings),
+        external=findings.record.is_external,
         leaks=lookup.leaks(findings),
         figures=figures,
         all_scores=tables.all_scores(findings),
@@ -58,9 +58,9 @@ def render_report(findings: Findings) -> str:
         results=results_paragraph(findings),
         references=reference_list(methods),
         settings={
-            "Options": {name: _setting(value) for name, value in run["options"].items()},
-            "Software": run["versions"],
-            "Checksums of the inputs": run["checksums"],
+            "Options": {name: _setting(value) for name, value in run.options.items()},
+            "Software": run.versions,
+            "Checksums of the inputs": run.checksums,
         },
     )
 
@@ -83,21 +83,21 @@ def write_figures(findings: Findings, folder: str | Path) -> list[Path]:
 
 def _final_model(findings: Findings) -> str:
     positive, negative = (len(lookup.selected_edges(findings, sign)) for sign in SIGN_CODES)
-    model = "The applied model" if lookup.is_external(findings) else "The final model"
+    model = "The applied model" if findings.record.is_external else "The final model"
     if not positive + negative:
         return f"{model} has no edges."
     text = (
         f"{model} has {positive:,} positive and {count(negative, 'negative edge')}. "
         "Being selected is no evidence for any one of them"
     )
-    if findings.audit["checks"]["stability"]["status"] in ("warn", "fail"):
+    if findings.verdicts.checks["stability"].status in ("warn", "fail"):
         text += ", and another sample may well select others"
     return f"{text}."
 
 
 def _atlas_hint(findings: Findings) -> str:
     """What would bring the figures that are left out."""
-    if not findings.run["n_nodes"]:
+    if not findings.record.n_nodes:
         return "Figures of nodes need matrices, or edge_order for a table of edges."
     lacking = {}
     if regions(findings, "network") is None:

@@ -28,7 +28,7 @@ def edge_table(findings: Findings) -> Table:
     text["In the model"] = [_SIGNS.get(code, "no") for code in edges["selected"]]
     numbers = {
         "r": _cells(edges["r"], number),
-        "Folds": [] if lookup.is_external(findings) else _cells(frequency, percent),
+        "Folds": [] if findings.record.is_external else _cells(frequency, percent),
         "Family-wise p": _cells(edges["p_fwer"], p_value, lambda p: p <= ALPHA),
         "Subnetwork p": _cells(edges["p_subnetwork"], p_value),
     }
@@ -57,7 +57,7 @@ def _names(findings: Findings, edges: pd.DataFrame) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {}
     if "connectome" in edges:
         columns["Connectome"] = [str(row["connectome"]) for row in records]
-    if not findings.run["n_nodes"]:
+    if not findings.record.n_nodes:
         return columns | {"Feature": [str(row.get("feature", row["edge"])) for row in records]}
     for end in "ab":
         columns[f"Node {end.upper()}"] = [

@@ -6,6 +6,7 @@ from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import count, estimate, listing, metric_name, number
 from cpmkit.audit import headline
 from cpmkit.report import lookup
+from cpmkit.report.verdicts import words
 
 _MOST_NAMED = 5
 
@@ -23,31 +24,31 @@ def finding(findings: Findings) -> Finding:
     """The answer to the study's question, with the headline score."""
     row = findings.headline
     if row is None:
-        subjects = count(findings.run["n_subjects"], "subject")
+        subjects = count(findings.record.n_subjects, "subject")
         return Finding(f"The model made predictions for {subjects}, with no target to score", "")
     return Finding(_statement(findings), estimate(dict(row)))
 
 
 def _statement(findings: Findings) -> str:
-    verdict, row = lookup.verdict(findings), findings.run["headline"]
-    target, trained = lookup.target_name(findings), findings.run.get("trained_target")
+    verdict, key = lookup.verdict(findings), headline.headline_key(findings)
+    target, trained = lookup.target_name(findings), findings.record.trained_target
     scope = target
-    if row["model"] == "increment":
+    if key.model == "increment":
         scope += f" beyond {covariate_names(findings)}"
-    if lookup.is_external(findings):
+    if findings.record.is_external:
         scope += " in new subjects"
-    elif row["model"] != "increment":
+    elif key.model != "increment":
         scope += " in held-out subjects"
     question, link = f"connectivity predicts {scope}", f"Connectivity was associated with {scope}"
     association = f"{link}, but prediction did not improve"
     if trained:
         question = f"the model of {trained} is related to {scope}"
-        same_way = headline.beats_chance(findings, headline.headline_key(findings))
+        same_way = headline.beats_chance(findings, key)
         direction = "positively" if same_way else "inversely"
         association = f"The model of {trained} was {direction} related to {scope}"
     doubt = ""
-    if verdict["interval_includes_chance"]:
-        floor = "zero" if row["model"] == "increment" else "chance"
+    if verdict.interval_includes_chance:
+        floor = "zero" if key.model == "increment" else "chance"
         doubt = f", though the interval includes {floor}"
     return {
         "leak": f"The leakage check failed, so these scores cannot show whether {question}",
@@ -59,11 +60,11 @@ def _statement(findings: Findings) -> str:
         "guessing",
         "associated": association + doubt if trained else association,
         "predicts": f"Connectivity predicted {scope}{doubt}",
-    }[verdict["outcome"]]
+    }[verdict.outcome]
 
 
 def covariate_names(findings: Findings) -> str:
-    names = [covariate["name"] for covariate in findings.run["covariates"]]
+    names = [covariate.name for covariate in findings.record.covariates]
     if all(name.startswith("covariate") for name in names):  # an array's columns have no names
         return "the covariates" if len(names) > 1 else "the covariate"
     if len(names) > _MOST_NAMED:
@@ -80,24 +81,22 @@ def meaning(findings: Findings) -> str:
     if row["metric"] == "partial_r":
         sentences.append("Partial r relates what the edges predict to what the covariates miss.")
     sentences.append(gain(findings))
-    if row["metric"].endswith("_within"):
-        sentences.append(
-            f"Only subjects with the same {findings.run['strata']['name']} are compared."
-        )
+    if row["metric"].endswith("_within") and (strata := findings.record.strata):
+        sentences.append(f"Only subjects with the same {strata.name} are compared.")
     n_sides = 2 if headline.is_two_sided(findings) else 1
-    if row["p_value"] * (lookup.n_permutations(findings) + 1) < 1.5 * n_sides:
+    if row["p_value"] * (findings.record.test.n_permutations + 1) < 1.5 * n_sides:
         sentences.append("No permutation did as well, so p is the smallest that they can give.")
     return " ".join(filter(None, [*sentences, empty_folds(findings)]))
 
 
 def withheld(findings: Findings) -> str:
     """Why the tests support no claim, whatever their p-values."""
-    reason = lookup.verdict(findings)["withheld"]
+    reason = words(lookup.verdict(findings).withheld)
     return f"This supports no claim. {reason}" if reason else ""
 
 
 def confounded(findings: Findings) -> str:
-    if not lookup.verdict(findings)["covariates_account_for_it"]:
+    if not lookup.verdict(findings).covariates_account_for_it:
         return ""
     return (
         f"Without adjustment the edges do predict {lookup.target_name(findings)}, but "
@@ -108,9 +107,9 @@ def confounded(findings: Findings) -> str:
 def despite_headline(findings: Findings) -> str:
     """What significant edges or subnetworks mean, where the headline shows nothing."""
     verdict = lookup.verdict(findings)
-    counts = {"edge": verdict["n_edges"], "subnetwork": verdict["n_subnetworks"]}
+    counts = {"edge": verdict.n_edges, "subnetwork": verdict.n_subnetworks}
     found = listing(count(n, noun) for noun, n in counts.items() if n)
-    if not found or verdict["outcome"] not in ("no_evidence", "no_skill", "undefined"):
+    if not found or verdict.outcome not in ("no_evidence", "no_skill", "undefined"):
         return ""
     return (
         f"Even so, {found} passed a test of association with {lookup.target_name(findings)}. That "
@@ -121,7 +120,7 @@ def despite_headline(findings: Findings) -> str:
 
 def gain(findings: Findings) -> str:
     """The size of what the edges add, which is no test."""
-    if findings.run["headline"]["model"] != "increment":
+    if headline.headline_key(findings).model != "increment":
         return ""
     key = headline.gain_key(findings)
     row = lookup.score(findings, key.model, key.metric)
@@ -162,7 +161,7 @@ def comparison(findings: Findings) -> str:
     """The other models on one metric, which tells how much the headline means."""
     if findings.headline is None:
         return ""
-    metric = lookup.common_metric(findings)
+    metric = headline.common_metric(findings)
     phrases = {
         "covariates": "the covariates alone",
         "raw": "unadjusted CPM",
@@ -178,28 +177,26 @@ def comparison(findings: Findings) -> str:
 
 
 def positive_class(findings: Findings) -> str:
-    if not findings.run["classes"]:
+    if not findings.record.classes:
         return ""
-    negative, positive = findings.run["classes"]
+    negative, positive = findings.record.classes
     return f"The positive class is “{positive}”, against “{negative}”."
 
 
 def design(findings: Findings) -> list[str]:
     """The size and shape of the study, as short phrases."""
-    run = findings.run
-    phrases = [count(run["n_subjects"], "subject")]
-    phrases += [count(run[key]["count"], *noun) for key, noun in _UNITS.items() if run[key]]
-    if run["connectomes"]:
-        phrases.append(count(len(run["connectomes"]), "connectome"))
-    if run["n_nodes"]:
-        phrases.append(count(run["n_nodes"], "node"))
-    phrases.append(count(run["n_edges"], "edge" if run["n_nodes"] else "feature"))
-    phrases.append(
-        "a fixed model" if lookup.is_external(findings) else run["splits"]["description"]
-    )
-    n_permutations = lookup.n_permutations(findings)
+    run = findings.record
+    phrases = [count(run.n_subjects, "subject")]
+    if run.groups:
+        phrases.append(count(run.groups.count, "group"))
+    if run.strata:
+        phrases.append(count(run.strata.count, "stratum", "strata"))
+    if run.connectomes:
+        phrases.append(count(len(run.connectomes), "connectome"))
+    if run.n_nodes:
+        phrases.append(count(run.n_nodes, "node"))
+    phrases.append(count(run.n_edges, "edge" if run.n_nodes else "feature"))
+    phrases.append(run.splits.description if run.splits else "a fixed model")
+    n_permutations = findings.record.test.n_permutations
     phrases.append(count(n_permutations, "permutation") if n_permutations else "no permutations")
     return phrases
-
-
-_UNITS = {"groups": ("group",), "strata": ("stratum", "strata")}

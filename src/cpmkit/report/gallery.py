@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.analysis.wording import LOSSES, capital, estimate
+from cpmkit.audit import headline
 from cpmkit.report import finding, lookup, plots
 from cpmkit.report.plots.common import regions
 
@@ -47,7 +48,7 @@ def _scored(findings: Findings, model: str, metric: str) -> str:
 def _predictions(findings: Findings) -> Iterator[Exhibit]:
     model = lookup.fullest_model(findings)
     has_covariates = model == "full"
-    if findings.run["headline"] is None:
+    if findings.record.headline is None:
         yield Exhibit(
             "predictions",
             "prediction",
@@ -57,7 +58,7 @@ def _predictions(findings: Findings) -> Iterator[Exhibit]:
         )
         return
     reading = "The further a curve bows above the diagonal, the better the classes are told apart."
-    if not lookup.is_external(findings):
+    if not findings.record.is_external:
         reading += (
             " The curves pool the folds, so their areas can differ from the AUC in the tables."
         )
@@ -84,14 +85,14 @@ def _predictions(findings: Findings) -> Iterator[Exhibit]:
         reading += f" {explanation}"
     elif lookup.is_partial(findings):
         reading += " The covariates are not taken out here, as they are in the headline."
-    elif findings.run["strata"]:
+    elif findings.record.strata:
         reading += " Differences between strata count here, but not in the headline."
     title = f"Predicted against observed: {lookup.model_name(findings, model)}"
     plot = partial(plots.plot_predictions, model=model)
     yield Exhibit("predictions", "prediction", plot, title, reading)
     if has_covariates:
         partial_r = _scored(findings, "increment", "partial_r")
-        if lookup.is_external(findings):
+        if findings.record.is_external:
             partial_r = " The headline also takes out what the covariates do in this cohort."
         yield Exhibit(
             "increment",
@@ -104,15 +105,15 @@ def _predictions(findings: Findings) -> Iterator[Exhibit]:
 
 
 def _evidence(findings: Findings) -> Iterator[Exhibit]:
-    if findings.run["headline"] is None:
+    if findings.record.headline is None:
         return
-    external = lookup.is_external(findings)
+    external = findings.record.is_external
     premise = (
         "the edges tell nothing beyond the covariates"
         if lookup.is_conditional(findings)
         else "the target is unrelated to the edges"
     )
-    side = "left" if findings.run["headline"]["metric"] in LOSSES else "right"
+    side = "left" if headline.headline_key(findings).metric in LOSSES else "right"
     if lookup.sides(findings) == "two-sided":
         side = "to either side"
     reading = (
@@ -129,7 +130,7 @@ def _evidence(findings: Findings) -> Iterator[Exhibit]:
         "Bars are 95% intervals. The models’ errors are correlated, so judge a difference by its "
         "paired interval, not by whether two bars overlap. "
     )
-    if lookup.covariates_lose_to_chance(findings, lookup.common_metric(findings)):
+    if lookup.covariates_lose_to_chance(findings, headline.common_metric(findings)):
         reading += f"{_BELOW_CHANCE} "
     reading += lookup.ridge_scope(findings)
     yield Exhibit("scores", "prediction", plots.plot_scores, "The models side by side", reading)
@@ -147,7 +148,7 @@ def _evidence(findings: Findings) -> Iterator[Exhibit]:
 
 
 def _stability(findings: Findings) -> Iterator[Exhibit]:
-    if lookup.is_external(findings):
+    if findings.record.is_external:
         return
     yield Exhibit(
         "stability",
@@ -176,7 +177,7 @@ def _stability(findings: Findings) -> Iterator[Exhibit]:
 
 
 def _anatomy(findings: Findings) -> Iterator[Exhibit]:
-    names = findings.run["connectomes"] or []
+    names = findings.record.connectomes
     several = len(names) > 1
     # Files are numbered, because a connectome's name need not be a legal file name.
     each = [(name, f"_{i}", f": {name}") for i, name in enumerate(names, 1)] if several else []

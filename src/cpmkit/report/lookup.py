@@ -6,47 +6,44 @@ from typing import Any
 import pandas as pd
 
 from cpmkit.analysis.findings import SIGN_CODES, Findings
+from cpmkit.analysis.verdicts import Conclusion
 from cpmkit.analysis.wording import defined, number
 from cpmkit.audit import headline
-from cpmkit.audit.conclusion import audit_of
-from cpmkit.audit.verdicts import Verdict
+from cpmkit.audit.conclusion import concluded
 
 MODEL_ORDER = ("covariates", "raw", "connectome", "full", "increment", "ridge", "ridge_full")
 WHOLE = ("both", "none")  # a model's network when it is not cut down to one sign
 
 
-def is_external(findings: Findings) -> bool:
-    return bool(findings.run["kind"] == "external")
-
-
 def is_masks(findings: Findings) -> bool:
     """Whether networks came without a model, so that predictions only rank the subjects."""
-    return is_external(findings) and not findings.run["training"]
+    return findings.record.is_external and not findings.record.training
 
 
 def has_scale(findings: Findings) -> bool:
     """Whether the predictions are in the target's units."""
-    return not is_masks(findings) and not findings.run.get("trained_target")
+    return not is_masks(findings) and not findings.record.trained_target
 
 
 def is_partial(findings: Findings) -> bool:
     """Whether the covariates entered the test alone, with no model of them to beat."""
-    return bool(findings.run["covariates"]) and "covariates" not in models(findings)
+    return bool(findings.record.covariates) and "covariates" not in models(findings)
 
 
 def is_conditional(findings: Findings) -> bool:
     """Whether the null keeps the covariates' link with the target."""
-    null = (findings.run["test"] or {}).get("null")
-    return bool(findings.run["covariates"]) and null == "conditional"
+    return bool(findings.record.covariates) and findings.record.test.null == "conditional"
 
 
 def sides(findings: Findings) -> str:
     return "two-sided" if headline.is_two_sided(findings) else "one-sided"
 
 
-def verdict(findings: Findings) -> Verdict:
+def verdict(findings: Findings) -> Conclusion:
     """The audit's finding, in codes and figures."""
-    return dict(audit_of(findings)["finding"])
+    conclusion = concluded(findings).finding
+    assert conclusion is not None
+    return conclusion
 
 
 def fullest_model(findings: Findings) -> str:
@@ -55,25 +52,25 @@ def fullest_model(findings: Findings) -> str:
 
 
 def is_classification(findings: Findings) -> bool:
-    return bool(findings.run["task"] == "classification")
+    return findings.record.task == "classification"
 
 
 def is_adjusted(findings: Findings) -> bool:
     """Whether the covariates were taken out of the screen or of the strengths."""
-    options = findings.run["options"]
+    options = findings.record.options
     return "residualized" in (options.get("selection_input"), options.get("model_input"))
 
 
 def leaks(findings: Findings) -> bool:
-    return bool(findings.audit["checks"]["leakage"]["status"] == "fail")
+    return findings.verdicts.checks["leakage"].status == "fail"
 
 
 def was_audited(findings: Findings) -> bool:
-    return any(check["status"] != "not_run" for check in findings.audit["checks"].values())
+    return any(check.status != "not_run" for check in findings.verdicts.checks.values())
 
 
 def target_name(findings: Findings) -> str:
-    name = findings.run["target"]
+    name = findings.record.target
     return "the target" if name in (None, "", "target") else str(name)
 
 
@@ -106,11 +103,6 @@ def score(
     return next((r for r in rows if r["network"] in networks and defined(r["value"])), None)
 
 
-def common_metric(findings: Findings) -> str:
-    """The metric on which models are set side by side."""
-    return headline.common_metric(findings)
-
-
 def chance(findings: Findings, metric: str, model: str = "") -> float:
     """What a model without skill scores, or NaN where that is no fixed number."""
     unknown = model != "increment" and metric in (
@@ -139,7 +131,7 @@ def selected_edges(findings: Findings, sign: str) -> pd.DataFrame:
 
 def edge_statistic(findings: Findings) -> str:
     """What the column `r` of the edges is."""
-    options = findings.run["options"]
+    options = findings.record.options
     name = "rank correlation" if options.get("statistic") == "spearman" else "correlation"
     return f"semipartial {name}" if options.get("selection_input") == "residualized" else name
 
@@ -148,15 +140,11 @@ def diagnostic(findings: Findings, name: str) -> pd.DataFrame:
     return findings.diagnostics.get(name, pd.DataFrame())
 
 
-def n_permutations(findings: Findings) -> int:
-    return int(findings.run["test"]["n_permutations"]) if findings.run["test"] else 0
-
-
 def tuned_options(findings: Findings) -> list[str]:
     """The options that had several candidates in this run."""
-    if is_external(findings):
+    if findings.record.is_external:
         return []
-    options = findings.run["options"]
+    options = findings.record.options
     return [
         name
         for name in ("threshold", "correction", "sparsity")
@@ -172,16 +160,17 @@ def node_name(node: Any, name: Any) -> str:
 
 
 def n_halves_permutations(findings: Findings) -> int:
-    return int(findings.audit["checks"]["stability"]["figures"].get("n_permutations", 0))
+    return int(findings.verdicts.checks["stability"].figures.get("n_permutations", 0))
 
 
 def n_repeats(findings: Findings) -> int:
-    return 1 if is_external(findings) else int(findings.run["splits"]["n_repeats"])
+    splits = findings.record.splits
+    return splits.n_repeats if splits else 1
 
 
 def ridge_scope(findings: Findings) -> str:
     """A sentence on how the ridge baseline was cut down, if it was."""
-    scope = findings.run.get("ridge_scope")
+    scope = findings.record.ridge_scope
     return f"To bound its cost, ridge was compared with CPM on {scope}." if scope else ""
 
 
@@ -198,7 +187,7 @@ def unconditioned_models(findings: Findings) -> str:
 
 def null_column(findings: Findings) -> str:
     """The column of `nulls` that tests the headline."""
-    return "{model}/{network}/{metric}".format(**findings.run["headline"])
+    return "/".join(headline.headline_key(findings))
 
 
 def null_differs_from_score(findings: Findings) -> bool:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from cpmkit.analysis.findings import Findings
+from cpmkit.analysis.run import Covariate
 from cpmkit.analysis.wording import capital, count, listing, metric_name, percent
+from cpmkit.audit import headline
 from cpmkit.audit.halves import N_PAIRS
-from cpmkit.audit.headline import gain_key
 from cpmkit.report import finding, lookup, sample
 
 _MOST_REASONS = 8
@@ -45,26 +46,24 @@ def methods_paragraph(findings: Findings) -> str:
     """A Methods paragraph for the analysis that ran. `reference_list` gives its sources."""
     parts = (
         (_application, _subjects, _scoring, _test)
-        if lookup.is_external(findings)
+        if findings.record.is_external
         else (_aim, _subjects, _screen, _model, _tuning, _scoring, _test, _edges, _controls)
     )
     return " ".join(sentence for part in parts for sentence in part(findings) if sentence)
 
 
 def _software(findings: Findings) -> str:
-    return f"cpmkit {findings.run['versions']['cpmkit']}"
+    return f"cpmkit {findings.record.versions['cpmkit']}"
 
 
 def _data(findings: Findings) -> str:
-    run = findings.run
-    if not run["n_nodes"]:
-        return count(run["n_edges"], "connectivity feature")
-    text = f"{count(run['n_edges'], 'edge')} between {count(run['n_nodes'], 'node')}"
-    if run["connectomes"]:
-        text += (
-            f" in {count(len(run['connectomes']), 'connectome')} ({listing(run['connectomes'])})"
-        )
-    return f"{text} after Fisher’s z transform" if run["options"].get("fisher_z") else text
+    run = findings.record
+    if not run.n_nodes:
+        return count(run.n_edges, "connectivity feature")
+    text = f"{count(run.n_edges, 'edge')} between {count(run.n_nodes, 'node')}"
+    if run.connectomes:
+        text += f" in {count(len(run.connectomes), 'connectome')} ({listing(run.connectomes)})"
+    return f"{text} after Fisher’s z transform" if run.options.get("fisher_z") else text
 
 
 def _aim(findings: Findings) -> Iterator[str]:
@@ -72,20 +71,20 @@ def _aim(findings: Findings) -> Iterator[str]:
         f"We predicted {lookup.target_name(findings)} from {_data(findings)} by {_CPM}, "
         f"using {_software(findings)}."
     )
-    if asymmetric := findings.run["options"]["asymmetric"]:
+    if asymmetric := findings.record.options["asymmetric"]:
         handled = "averaged" if asymmetric == "average" else "kept as separate edges"
         yield f"The two directions of a connection were {handled}."
 
 
 def _application(findings: Findings) -> Iterator[str]:
-    training = findings.run.get("training")
+    training = findings.record.training
     model = (
-        f"a model that had been fitted on {count(training['n_subjects'], 'subject')} by {_CPM}"
+        f"a model that had been fitted on {count(training.n_subjects, 'subject')} by {_CPM}"
         if training
         else f"networks that had been defined beforehand for {_CPM}"
     )
     yield f"Using {_software(findings)}, we applied {model} to new data of {_data(findings)}."
-    if trained := findings.run.get("trained_target"):
+    if trained := findings.record.trained_target:
         yield f"The training target was {trained}, and the new one {lookup.target_name(findings)}."
     yield (
         "The model’s edges and coefficients stayed fixed."
@@ -95,8 +94,8 @@ def _application(findings: Findings) -> Iterator[str]:
 
 
 def _subjects(findings: Findings) -> Iterator[str]:
-    run, reasons = findings.run, sample.exclusions(findings)
-    text = f"The analysis included {count(run['n_subjects'], 'subject')}"
+    run, reasons = findings.record, sample.exclusions(findings)
+    text = f"The analysis included {count(run.n_subjects, 'subject')}"
     if reasons:
         shown = [f"{reason}: {len(subjects):,}" for reason, subjects in reasons.items()]
         text += f", after {len(findings.excluded):,} had been left out"
@@ -107,20 +106,20 @@ def _subjects(findings: Findings) -> Iterator[str]:
     if findings.subjects["missing_edges"].any():
         source = "this sample" if lookup.is_masks(findings) else "the training subjects"
         yield f"Missing edge values took the edge’s mean in {source}."
-    if run["covariates"]:
-        subject = "covariates were" if len(run["covariates"]) > 1 else "covariate was"
-        yield f"The {subject} {listing(map(_covariate, run['covariates']))}."
-        imputed = run["options"].get("missing_covariates") == "impute"
-        if imputed and any(covariate["n_missing"] for covariate in run["covariates"]):
+    if run.covariates:
+        subject = "covariates were" if len(run.covariates) > 1 else "covariate was"
+        yield f"The {subject} {listing(map(_covariate, run.covariates))}."
+        imputed = run.options.get("missing_covariates") == "impute"
+        if imputed and any(covariate.n_missing for covariate in run.covariates):
             yield "Missing covariates took their training means."
 
 
-def _covariate(covariate: dict[str, Any]) -> str:
-    if covariate["coding"] == "categorical":
-        return f"{covariate['name']} ({count(len(covariate['levels']), 'category', 'categories')})"
-    if covariate["coding"] == "spline":
-        return f"{covariate['name']} (natural cubic spline)"
-    return str(covariate["name"])
+def _covariate(covariate: Covariate) -> str:
+    if covariate.coding == "categorical":
+        return f"{covariate.name} ({count(len(covariate.levels), 'category', 'categories')})"
+    if covariate.coding == "spline":
+        return f"{covariate.name} (natural cubic spline)"
+    return str(covariate.name)
 
 
 def _candidates(value: Any) -> list[Any]:
@@ -128,14 +127,14 @@ def _candidates(value: Any) -> list[Any]:
 
 
 def _screen(findings: Findings) -> Iterator[str]:
-    run, options = findings.run, findings.run["options"]
-    text = f"We used cross-validation ({run['splits']['description']})"
-    if run["groups"]:
-        text += f", in which subjects with the same {run['groups']['name']} stayed together"
+    run, options = findings.record, findings.record.options
+    text = f"We used cross-validation ({run.splits.description})"
+    if run.groups:
+        text += f", in which subjects with the same {run.groups.name} stayed together"
     yield f"{text}, and learnt each of the following steps from the training subjects alone."
     if options["harmonize"] is not None:
-        site = run["strata"]["name"] if options["harmonize"] == "strata" else options["harmonize"]
-        site = run["covariates"][site]["name"] if isinstance(site, int) else site
+        site = run.strata.name if options["harmonize"] == "strata" else options["harmonize"]
+        site = run.covariates[site].name if isinstance(site, int) else site
         yield f"Edges were harmonized across {site} with ComBat (Johnson et al., 2007)."
     if share := options["presence_filter"]:
         yield f"Only edges that were non-zero in at least {percent(share)} of them were eligible."
@@ -145,7 +144,7 @@ def _screen(findings: Findings) -> Iterator[str]:
     )
     if options["selection_input"] == "residualized":
         statistic += ", controlling for the covariates"
-    elif run["covariates"]:
+    elif run.covariates:
         statistic += ", without controlling for the covariates"
     if options["sparsity"] is not None:
         shares = listing(map(percent, _candidates(options["sparsity"])), "or")
@@ -167,7 +166,7 @@ def _screen(findings: Findings) -> Iterator[str]:
 
 
 def _model(findings: Findings) -> Iterator[str]:
-    options = findings.run["options"]
+    options = findings.record.options
     steps = ["z-scored"] if options["standardize"] else []
     if options["model_input"] == "residualized":
         steps.append("residualized on the covariates")
@@ -186,12 +185,12 @@ def _model(findings: Findings) -> Iterator[str]:
         )
         fit = (_MODELS | {"linear": linear}).get(options["model"], f"the model {options['model']}")
         yield f"Each network’s edges were {listing(steps)}, and the two strengths entered {fit}."
-    if findings.run["covariates"]:
+    if findings.record.covariates:
         yield "We also fitted the covariates alone, and a full model of connectome and covariates."
 
 
 def _tuning(findings: Findings) -> Iterator[str]:
-    options = findings.run["options"]
+    options = findings.record.options
     inner = options["inner_cv"]
     scheme = (
         f"{inner}-fold inner cross-validation"
@@ -209,65 +208,65 @@ def _tuning(findings: Findings) -> Iterator[str]:
 
 
 def _scoring(findings: Findings) -> Iterator[str]:
-    headline, external = findings.run["headline"], lookup.is_external(findings)
-    if headline is None:
+    key, external = findings.record.headline, findings.record.is_external
+    if key is None:
         yield "No target was given, so the predictions were not scored."
         return
-    score = _HEADLINES.get(headline["metric"], metric_name(headline["metric"]))
-    if headline["metric"] == "roc_auc" and not external:
+    score = _HEADLINES.get(key.metric, metric_name(key.metric))
+    if key.metric == "roc_auc" and not external:
         score += " over pairs from the same test fold"
-    if headline["metric"].endswith("_within"):
-        score += f" of {findings.run['strata']['name']}"
-    if headline["metric"] == "partial_r" and not external:
+    if key.metric.endswith("_within") and (strata := findings.record.strata):
+        score += f" of {strata.name}"
+    if key.metric == "partial_r" and not external:
         score = (
             "the correlation between what the edges added to the covariates’ prediction and what "
             "that prediction missed (partial r)"
         )
-    elif headline["model"] == "increment" and headline["metric"] != "partial_r":
+    elif key.model == "increment" and key.metric != "partial_r":
         score = f"the full model’s difference from the covariates alone in {score}"
     if not external:
         score += ", computed on the held-out predictions"
         if lookup.n_repeats(findings) > 1:
             score += " of each repeat and averaged over repeats"
     yield f"The main outcome was {score}."
-    if headline["metric"] == "partial_r" and not lookup.is_partial(findings):
-        metric = gain_key(findings).metric
+    if key.metric == "partial_r" and not lookup.is_partial(findings):
+        metric = headline.gain_key(findings).metric
         yield (
             f"The size of the gain was the full model’s difference in {_HEADLINES[metric]} from "
             "the covariates alone, or from chance if they did worse than that. It was not tested."
         )
     if findings.scores["ci_low"].notna().any():
-        yield f"The 95% intervals came from {findings.run['intervals']}."
+        yield f"The 95% intervals came from {findings.record.intervals}."
 
 
 def _test(findings: Findings) -> Iterator[str]:
-    run, n = findings.run, lookup.n_permutations(findings)
+    run, n = findings.record, findings.record.test.n_permutations
     if not n:
-        yield "No permutation test was run." if run["headline"] else ""
+        yield "No permutation test was run." if run.headline else ""
         return
-    method = run["test"]["method"]
+    method = run.test.method
     for word, sources in _NULL_SOURCES.items():
         if word in method:
             method = f"{method.removesuffix(f' ({word})')} ({sources})"
             break
-    rerun = "" if lookup.is_external(findings) else ", repeating the whole analysis for each"
+    rerun = "" if findings.record.is_external else ", repeating the whole analysis for each"
     sides = capital(lookup.sides(findings))
     yield f"{sides} p-values came from {count(n, 'permutation')}{rerun}. They were {method}."
     if lookup.is_conditional(findings):
         yield "That null model took curved and product terms as far as the sample size allowed."
-    redraws_residuals = run["test"]["null"] == "conditional" and run["task"] == "regression"
-    if run["groups"]:
-        yield f"Subjects with the same {run['groups']['name']} were redrawn as one unit."
-    if run["strata"] and redraws_residuals:
-        yield f"The null model included {run['strata']['name']}."
-    elif run["strata"]:
-        yield f"Permutations stayed within {run['strata']['name']}."
+    redraws_residuals = run.test.null == "conditional" and run.task == "regression"
+    if run.groups:
+        yield f"Subjects with the same {run.groups.name} were redrawn as one unit."
+    if run.strata and redraws_residuals:
+        yield f"The null model included {run.strata.name}."
+    elif run.strata:
+        yield f"Permutations stayed within {run.strata.name}."
     if lookup.is_conditional(findings):
         yield f"The null of {lookup.unconditioned_models(findings)} ignored the covariates."
 
 
 def _edges(findings: Findings) -> Iterator[str]:
-    options = findings.run["options"]
+    options = findings.record.options
     yield (
         f"The final model used the edges selected in at least {percent(options['consensus'])} of "
         "the folds."
@@ -279,7 +278,7 @@ def _edges(findings: Findings) -> Iterator[str]:
             "Single edges were tested in the whole sample against the permutation distribution "
             "of the largest |t|, which controls the family-wise error (Nichols and Holmes, 2002)."
         )
-    if "subnetwork" in findings.nulls and lookup.n_permutations(findings):
+    if "subnetwork" in findings.nulls and findings.record.test.n_permutations:
         yield (
             "Subnetworks were tested by threshold-free cluster enhancement (Smith and Nichols, "
             "2009) of the edges’ selection frequency."

@@ -12,20 +12,22 @@ from cpmkit.analysis.wording import (
     number,
     p_value,
 )
+from cpmkit.audit import headline
 from cpmkit.report import finding, lookup
+from cpmkit.report.verdicts import words
 
 
 def results_paragraph(findings: Findings) -> str:
     """A Results paragraph that claims no more than the tests and the audit support."""
     sentences = [str(finding.finding(findings))]
     if lookup.leaks(findings):
-        sentences.append(findings.audit["checks"]["leakage"]["summary"])
+        sentences.append(words(findings.verdicts.checks["leakage"].reasons))
     elif findings.headline is not None:
         sentences += [finding.withheld(findings), finding.confounded(findings)]
         sentences += [*_scores(findings), finding.empty_folds(findings)]
-        if not lookup.is_external(findings):
+        if not findings.record.is_external:
             sentences += [*_ridge(findings), *_network(findings)]
-            if not lookup.verdict(findings)["withheld"]:
+            if not lookup.verdict(findings).withheld:
                 sentences += [*_subnetworks(findings), *_single_edges(findings)]
                 sentences.append(finding.despite_headline(findings))
             sentences.append("The model was not tested on an independent sample in this analysis.")
@@ -35,12 +37,12 @@ def results_paragraph(findings: Findings) -> str:
 
 
 def _scores(findings: Findings) -> Iterator[str]:
-    metric, headline = lookup.common_metric(findings), findings.run["headline"]
+    metric = headline.common_metric(findings)
     if lookup.is_partial(findings):
         if row := lookup.score(findings, "connectome", metric):
             yield f"Without that adjustment they gave {estimate(row)}."
         return
-    if headline["model"] != "increment":
+    if headline.headline_key(findings).model != "increment":
         signs = [lookup.score(findings, "connectome", metric, (sign,)) for sign in SIGN_CODES]
         if all(signs) and (findings.edges["selected"] != 0).any():
             positive, negative = (number(row["value"]) for row in signs if row)
@@ -61,15 +63,15 @@ def _scores(findings: Findings) -> Iterator[str]:
 
 def _ridge(findings: Findings) -> Iterator[str]:
     """The pair of models that the audit judged."""
-    check = findings.audit["checks"]["ridge_baseline"]
-    if check["status"] == "not_run":
+    check = findings.verdicts.checks["ridge_baseline"]
+    if check.status == "not_run":
         return
-    if "outcome" not in check:  # saved by version 0.1.0
-        yield check["summary"]
+    if check.outcome is None:  # saved by version 0.1.0
+        yield words(check.reasons)
         return
-    adjusted, figures = bool(findings.run["covariates"]), check["figures"]
-    name = metric_name(lookup.common_metric(findings), "increment")
-    difference = estimate(figures | {"value": figures["difference"]}, name)
+    adjusted, figures = bool(findings.record.covariates), check.figures
+    name = metric_name(headline.common_metric(findings), "increment")
+    difference = estimate({**figures, "value": figures["difference"]}, name)
     floor = "the covariates alone" if adjusted else "guessing"
     opening = "With the covariates in both, ridge" if adjusted else "Ridge"
     verdict = {
@@ -78,7 +80,7 @@ def _ridge(findings: Findings) -> Iterator[str]:
         f"{floor}",
         "worse": f"did worse than CPM ({difference})",
         "alike": f"did not clearly differ from CPM ({difference})",
-    }[check["outcome"]]
+    }[check.outcome]
     yield f"{opening} regression on all edges {verdict}."
 
 
@@ -99,16 +101,16 @@ def _network(findings: Findings) -> Iterator[str]:
                 text += (
                     f" ({number(row['null_mean'])} under the null, p = {p_value(row['p_value'])})"
                 )
-            if findings.audit["claims"]["stable_network"]["supported"]:
+            if findings.verdicts.claims["stable_network"].supported:
                 text += ", which supports a reproducible network"
-            elif findings.audit["checks"]["stability"]["status"] != "not_run":
+            elif findings.verdicts.checks["stability"].status != "not_run":
                 text += ", which does not establish a reproducible network"
             yield f"{text}."
 
 
 def _subnetworks(findings: Findings) -> Iterator[str]:
     tested = findings.subnetworks.dropna(subset="p_value")
-    if n_passed := lookup.verdict(findings)["n_subnetworks"]:
+    if n_passed := lookup.verdict(findings).n_subnetworks:
         best = tested.sort_values(["p_value", "statistic"], ascending=[True, False]).iloc[0]
         size = "the strongest: " if n_passed > 1 else ""
         size += count(best["n_edges"], f"{best['network']} edge")
@@ -124,7 +126,7 @@ def _subnetworks(findings: Findings) -> Iterator[str]:
 def _single_edges(findings: Findings) -> Iterator[str]:
     if findings.edges["p_fwer"].isna().all():
         return
-    n = lookup.verdict(findings)["n_edges"]
+    n = lookup.verdict(findings).n_edges
     yield (
         f"In the whole sample, {count(n, 'edge') if n else 'no single edge'} "
         f"{'were' if n > 1 else 'was'} associated with {lookup.target_name(findings)} after "

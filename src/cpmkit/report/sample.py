@@ -1,20 +1,20 @@
 """Tables of who and what went into the analysis."""
 
 import re
-from typing import Any
 
 from cpmkit.analysis.findings import Findings
+from cpmkit.analysis.run import Covariate
 from cpmkit.analysis.wording import count
 from cpmkit.errors import some
 from cpmkit.report import lookup
 from cpmkit.report.tables import MAX_ROWS, Table, cut_note
 
 
-def coding(covariate: dict[str, Any]) -> str:
-    if covariate["coding"] == "categorical":
-        levels = covariate["levels"]
+def coding(covariate: Covariate) -> str:
+    if covariate.coding == "categorical":
+        levels = covariate.levels
         return f"{count(len(levels), 'category', 'categories')} ({some(levels, 4)})"
-    return {"numeric": "a number", "spline": "a natural cubic spline"}[covariate["coding"]]
+    return {"numeric": "a number", "spline": "a natural cubic spline"}[covariate.coding]
 
 
 def exclusions(findings: Findings) -> dict[str, list[str]]:
@@ -30,26 +30,26 @@ def census(findings: Findings) -> str:
     """How many subjects are in, out and incomplete."""
     left_out, missing = len(findings.excluded), findings.subjects["missing_edges"]
     text = (
-        f"The analysis includes {count(findings.run['n_subjects'], 'subject')} and leaves out "
+        f"The analysis includes {count(findings.record.n_subjects, 'subject')} and leaves out "
         f"{f'{left_out:,}' if left_out else 'nobody'}. Of those included, "
     )
     if not missing.any():
         return f"{text}none lacked an edge."
     return (
         f"{text}{(missing > 0).sum():,} lacked some edges (at most {missing.max():,} of "
-        f"{findings.run['n_edges']:,}), which took their training means."
+        f"{findings.record.n_edges:,}), which took their training means."
     )
 
 
 def covariates(findings: Findings) -> Table:
-    imputed = findings.run["options"].get("missing_covariates") == "impute"
-    given = findings.run["covariates"]
+    imputed = findings.record.options.get("missing_covariates") == "impute"
+    given = findings.record.covariates
     columns = ["Name", "Coded as"]
-    rows = [[str(covariate["name"]), coding(covariate)] for covariate in given]
+    rows = [[str(covariate.name), coding(covariate)] for covariate in given]
     note = "Anyone who lacks a covariate is left out and listed."
     if imputed:
         columns.append("Missing")
-        rows = [[*row, f"{own['n_missing']:,}"] for row, own in zip(rows, given, strict=True)]
+        rows = [[*row, f"{own.n_missing:,}"] for row, own in zip(rows, given, strict=True)]
         note = "Missing values took the training mean."
     return Table("Covariates", columns, rows, n_text=2, note=note)
 

@@ -5,10 +5,11 @@ from typing import Any
 
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import count
-from cpmkit.audit.conclusion import audit_of
+from cpmkit.audit.conclusion import concluded
 from cpmkit.errors import some
 from cpmkit.report import finding, lookup, sample, tables
 from cpmkit.report.page import render
+from cpmkit.report.verdicts import words
 
 WIDTH = 96
 MAX_REASONS = 6
@@ -34,20 +35,19 @@ CLAIMS = {
 
 def overview(findings: Findings) -> dict[str, Any]:
     """What the first screen of the report and the notebook view both show."""
-    audit = audit_of(findings)
-    checks, claims = audit["checks"], audit["claims"]
+    audit = concluded(findings)
     return {
         "finding": finding.finding(findings),
         "meaning": finding.meaning(findings),
         "comparison": finding.comparison(findings),
         "positive_class": finding.positive_class(findings),
         "design": finding.design(findings),
-        "checks": [
-            checks[key] | {"question": question, "label": STATUSES[checks[key]["status"]]}
-            for key, question in CHECKS.items()
-        ],
-        "claims": [claims[key] | {"id": key, "text": text} for key, text in CLAIMS.items()],
-        "notes": findings.run["notes"],
+        "checks": [(question, audit.checks[key]) for key, question in CHECKS.items()],
+        "claims": {key: audit.claims[key] for key in CLAIMS},
+        "claim_texts": CLAIMS,
+        "labels": STATUSES,
+        "words": words,
+        "notes": findings.record.notes,
         "audited": lookup.was_audited(findings),
     }
 
@@ -68,9 +68,7 @@ def summary_text(findings: Findings) -> str:
             *_wrap(", ".join(shown["design"]) + "."),
         ],
         _aligned(tables.main_scores(findings)),
-        _block(
-            "Covariates", [f"{c['name']}: {sample.coding(c)}" for c in findings.run["covariates"]]
-        ),
+        _block("Covariates", [f"{c.name}: {sample.coding(c)}" for c in findings.record.covariates]),
         _block(f"Left out: {count(len(findings.excluded), 'subject')}", _left_out(findings)),
         *_audit(findings),
         _block("Notes", shown["notes"]),
@@ -121,18 +119,17 @@ def _left_out(findings: Findings) -> list[str]:
 
 
 def _audit(findings: Findings) -> list[list[str]]:
-    audit = audit_of(findings)
-    checks, claims = audit["checks"], audit["claims"]
+    audit = concluded(findings)
     if not lookup.was_audited(findings):
         return [["The audit was not run, so no claim is supported."]]
     verdicts = ["Checks"]
-    for name, check in checks.items():
-        status = check["status"].replace("_", " ")
-        verdicts += _wrap(f"{name}: {check['summary']}", f"  {status:9}", 11)
+    for name, check in audit.checks.items():
+        status = check.status.replace("_", " ")
+        verdicts += _wrap(f"{name}: {words(check.reasons)}", f"  {status:9}", 11)
     supported = [
-        f"{name}: {claim['reason']}" for name, claim in claims.items() if claim["supported"]
+        f"{name}: {words(claim.reasons)}" for name, claim in audit.claims.items() if claim.supported
     ]
-    unsupported = [name for name, claim in claims.items() if not claim["supported"]]
+    unsupported = [name for name, claim in audit.claims.items() if not claim.supported]
     return [
         verdicts,
         _block("Supported claims", supported or ["none"])

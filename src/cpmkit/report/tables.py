@@ -17,7 +17,7 @@ from cpmkit.analysis.wording import (
     number,
     p_value,
 )
-from cpmkit.audit.headline import gain_key
+from cpmkit.audit import headline
 from cpmkit.report import lookup
 
 MAX_ROWS = 500
@@ -53,11 +53,11 @@ def cut_note(total: int, file: str) -> str:
 
 def _counts_from_chance(findings: Findings) -> bool:
     """Version 0.1.0, which tested the gain itself, counted it from any score of the covariates."""
-    return bool(findings.run["headline"]["metric"] == "partial_r")
+    return headline.headline_key(findings).metric == "partial_r"
 
 
 def _is_headline(findings: Findings, row: dict[str, Any]) -> bool:
-    return all(row[key] == value for key, value in findings.run["headline"].items())
+    return (row["model"], row["network"], row["metric"]) == findings.record.headline
 
 
 def _value(row: dict[str, Any]) -> str:
@@ -75,9 +75,9 @@ def main_scores(findings: Findings) -> Table:
     """Each model on one metric, and the headline."""
     rows: list[list[str | Cell]] = []
     for model in lookup.models(findings):
-        metrics = [lookup.common_metric(findings)]
+        metrics = [headline.common_metric(findings)]
         if model == "increment":
-            metrics = ["partial_r", gain_key(findings).metric]
+            metrics = ["partial_r", headline.gain_key(findings).metric]
         for row in filter(None, (lookup.score(findings, model, metric) for metric in metrics)):
             rows.append(
                 [
@@ -148,7 +148,7 @@ def all_scores(findings: Findings) -> Table:
 def differences(findings: Findings) -> Table:
     """Paired differences between models, on the common metric."""
     table = findings.differences
-    if len(table) and (shared := table["metric"] == lookup.common_metric(findings)).any():
+    if len(table) and (shared := table["metric"] == headline.common_metric(findings)).any():
         table = table[shared]
     rows = [
         [
@@ -270,13 +270,14 @@ def errors_by(findings: Findings) -> list[Table]:
 
 def tuned_values(findings: Findings) -> Table:
     """How often the inner cross-validation chose each candidate."""
-    folds, options = lookup.fold_table(findings), findings.run["options"]
-    rows = []
+    folds, options = lookup.fold_table(findings), findings.record.options
+    rows, final_rule = [], findings.record.final_rule or {}
     for name in lookup.tuned_options(findings):
         for candidate in options[name]:
             times = sum(_same(value, candidate) for value in folds[name])
-            final = " (final model)" * _same(findings.run["final_rule"][name], candidate)
-            value = f"{candidate or 'none'}{final * (not options['consensus'])}"
+            value = str(candidate or "none")
+            if _same(final_rule.get(name), candidate) and not options["consensus"]:
+                value += " (final model)"
             rows.append([capital(name), value, f"{times:,} of {len(folds):,}"])
     if options.get("shrink") and folds["shrinkage"].notna().any():
         factors = folds["shrinkage"]

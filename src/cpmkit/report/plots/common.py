@@ -63,8 +63,8 @@ def legend_above(figure: Figure, axes: Axes, columns: int) -> None:
 
 def edges_of(findings: Findings, connectome: str | None) -> pd.DataFrame:
     """The edges of one connectome, which is the first unless named."""
-    require(findings.run["n_nodes"], NO_NODES)
-    names = findings.run["connectomes"] or []
+    require(findings.record.n_nodes, NO_NODES)
+    names = findings.record.connectomes
     if connectome is not None:
         choose("connectome", connectome, names)
     if len(names) < 2:

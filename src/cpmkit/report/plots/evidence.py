@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import MEASURES, capital, count, metric_name, number, p_value
+from cpmkit.audit import headline
 from cpmkit.report import lookup
 from cpmkit.report.plots.common import (
     DASHED,
@@ -74,7 +75,7 @@ def plot_subnetwork_null(findings: Findings) -> Figure:
     """The largest subnetwork against the largest of each permutation."""
     require("subnetwork" in findings.nulls, "Subnetworks were not tested.")
     require(findings.nulls["subnetwork"].any(), "No run had a subnetwork.")
-    options = findings.run["options"]
+    options = findings.record.options
     label = f"{capital(options.get('nbs_statistic', ''))} of the largest component"
     if options.get("subnetwork_test") == "tfce":
         label = "Largest TFCE score"
@@ -86,8 +87,8 @@ def plot_subnetwork_null(findings: Findings) -> Figure:
 @styled
 def plot_scores(findings: Findings, metric: str | None = None) -> Figure:
     """Every model and network on one metric, with 95% intervals."""
-    require(findings.run["headline"], NO_TARGET)
-    metric = metric or lookup.common_metric(findings)
+    require(findings.record.headline, NO_TARGET)
+    metric = metric or headline.common_metric(findings)
     scores = [
         row
         for model in lookup.models(findings)
@@ -165,7 +166,7 @@ def _headline_variations(
     """A diagnostic that recomputes the headline, with that score's name and its chance level."""
     table = lookup.diagnostic(findings, name)
     require(len(table) and table["value"].notna().any(), reason)
-    metric, model = (findings.run["headline"][key] for key in ("metric", "model"))
+    model, _, metric = headline.headline_key(findings)
     return table, f"Held-out {metric_name(metric, model)}", lookup.chance(findings, metric, model)
 
 

@@ -39,7 +39,7 @@ def _held_out(findings: Findings, model: str) -> pd.DataFrame:
 
 
 def _target_label(findings: Findings) -> str:
-    return short(findings.run["target"] or "target")
+    return short(findings.record.target or "target")
 
 
 def _sample(findings: Findings, axes: Axes, n: int, limit: int | None = None) -> np.ndarray:
@@ -85,7 +85,7 @@ def plot_predictions(findings: Findings, model: str = "connectome") -> Figure:
         A model of `predictions`, or "increment": what the full model adds to the covariates'
         prediction, against what that prediction missed.
     """
-    require(findings.run["headline"], NO_TARGET)
+    require(findings.record.headline, NO_TARGET)
     require(not lookup.is_classification(findings), "Classes are shown by plot_roc.")
     target = _target_label(findings)
     table = _held_out(findings, "full" if model == "increment" else model)
@@ -100,7 +100,7 @@ def plot_predictions(findings: Findings, model: str = "connectome") -> Figure:
         )
     if lookup.is_masks(findings):
         labels = labels[0], _MASK_SCORE
-    elif trained := findings.run.get("trained_target"):
+    elif trained := findings.record.trained_target:
         labels = labels[0], f"Predicted {short(trained)}"
     figure, axes = _panel_for(predicted)
     _scatter(findings, axes, observed, predicted, SLATE)
@@ -126,7 +126,7 @@ def plot_prediction_spread(findings: Findings, model: str = "connectome") -> Fig
 
 
 def _class_curves(findings: Findings) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    require(findings.run["headline"], NO_TARGET)
+    require(findings.record.headline, NO_TARGET)
     require(lookup.is_classification(findings), "A regression is shown by plot_predictions.")
     tables = {m: _held_out(findings, m) for m in _CURVES if m in lookup.models(findings)}
     return {
@@ -179,7 +179,7 @@ def plot_calibration(findings: Findings) -> Figure:
     require(lookup.has_scale(findings), "These predictions are no probabilities of this target.")
     model = lookup.fullest_model(findings)
     observed, predicted = curves[model]
-    positive = short(findings.run["classes"][1], 18)
+    positive = short(findings.record.classes[1], 18)
     figure, axes = _unit_square(
         findings, len(observed), f"Predicted probability of “{positive}”", "Observed share"
     )
@@ -200,7 +200,7 @@ def plot_calibration(findings: Findings) -> Figure:
 def plot_strengths(findings: Findings, network: str = "positive") -> Figure:
     """Held-out strength of the "positive" or the "negative" network against the target."""
     choose("network", network, list(SIGN_COLOURS))
-    require(findings.run["headline"], NO_TARGET)
+    require(findings.record.headline, NO_TARGET)
     table = _first_repeat(findings.strengths)
     table = table[(table["network"] == network) & table["strength"].notna()]
     observed, strength = table["observed"].to_numpy(float), table["strength"].to_numpy(float)
@@ -215,11 +215,11 @@ def plot_strengths(findings: Findings, network: str = "positive") -> Figure:
             low, middle, high = np.quantile(strength[observed == code], [0.25, 0.5, 0.75])
             axes.plot([code + 0.3] * 2, [low, high], color=INK)
             axes.plot(code + 0.3, middle, "o", color=INK)
-        axes.set_xticks([0, 1], [short(name, 20) for name in findings.run["classes"]])
+        axes.set_xticks([0, 1], [short(name, 20) for name in findings.record.classes])
         axes.set(xlim=(-0.5, 1.6), xlabel=target)
     else:
         _scatter(findings, axes, observed, strength, colour)
         axes.set_xlabel(f"Observed {target}")
-    adjusted = findings.run["options"].get("model_input") == "residualized"
+    adjusted = findings.record.options.get("model_input") == "residualized"
     axes.set_ylabel(f"{network.capitalize()} network strength{', adjusted' * adjusted}")
     return figure
