@@ -13,7 +13,8 @@ def recognised(training, new):
     def sample(values):
         return Sample(values, np.arange(len(values)), no_covariates(len(values)))
 
-    return Signatures.of(sample(training), np.nanmean(training, axis=0)).recognise(sample(new))
+    mean, rows = np.nanmean(training, axis=0), np.arange(len(training))
+    return Signatures.of(sample(training), mean, rows).recognise(sample(new))
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_findings_come_back_whole(result, tmp_path, monkeypatch):
     for found, expected in [*pairs, (loaded.atlas.regions, result.atlas.regions)]:
         pd.testing.assert_frame_equal(found, expected, check_exact=True)
     np.testing.assert_equal(loaded.audit, result.audit)
-    np.testing.assert_equal(loaded.run, result.run | {"format_version": 1})
+    np.testing.assert_equal(loaded.run, result.run | {"format_version": 2})
     np.testing.assert_array_equal(
         *(found.model.predict(DATA.connectomes, PEOPLE) for found in (loaded, result))
     )
@@ -53,7 +53,7 @@ def test_a_model_that_cannot_be_stored_stops_the_save_before_it_starts(
     def refuse(_):
         raise InputError("no open format")
 
-    monkeypatch.setattr(type(result.model), "to_state", refuse)
+    monkeypatch.setattr("cpmkit.store.results.model_document", refuse)
     with pytest.raises(InputError, match="no open format"):
         write_findings(result, tmp_path / "out")
     assert not list(tmp_path.iterdir())
@@ -65,7 +65,7 @@ def test_a_model_that_cannot_be_stored_stops_the_save_before_it_starts(
     ("name", "damage", "message"),
     [
         ("run.json", lambda path: path.unlink(), "no finished results"),
-        ("run.json", lambda path: path.write_text('{"format_version": 2}'), "version 2.*Upgrade"),
+        ("run.json", lambda path: path.write_text('{"format_version": 3}'), "version 3.*Upgrade"),
         ("audit.json", lambda path: path.write_text("{"), "damaged"),
         ("edges.tsv", lambda path: path.unlink(), "damaged"),
         ("scores.tsv", lambda path: path.write_text("model\n"), "damaged"),

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from cpmkit.analysis.model_format import decode, encode
 from cpmkit.analysis.model_likeness import compare_with_training
 from cpmkit.analysis.model_signatures import Signatures
 from cpmkit.analysis.record import options_as_json
@@ -49,7 +48,7 @@ class Model:
     n_subjects: int
     options: dict[str, Any]
     signatures: Signatures
-    target: str | None = None  # None in format 1
+    target: str | None
 
     @classmethod
     def of(cls, predictor: Predictor, study: Study, options: Options) -> Self:
@@ -143,8 +142,8 @@ class Model:
 
     def options_for_new_data(self, given: dict[str, Any]) -> Options:
         """New data are read as the training data were, unless `given` says otherwise."""
-        inherited = {name: self.options[name] for name in (*READING_OPTIONS, "missing_covariates")}
-        inherited["target_type"] = self.options.get("target_type")
+        names = (*READING_OPTIONS, "missing_covariates", "target_type")
+        inherited = {name: self.options[name] for name in names}
         trained = Options(harmonize=self.options["harmonize"])
         harmonize = site_column(trained, self.covariates.names) or trained.harmonize
         return Options.from_mapping(inherited | given | {"harmonize": harmonize})
@@ -171,15 +170,6 @@ class Model:
             sample, self.layout, self.predictor.networks, self.n_subjects, from_table
         )
         return sample, list(doubts)
-
-    def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """A JSON document and the arrays that it names. Refuses what only pickle could store."""
-        arrays: dict[str, np.ndarray] = {}
-        return {name: encode(value, name, arrays) for name, value in vars(self).items()}, arrays
-
-    @classmethod
-    def from_state(cls, document: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        return cls(**{name: decode(value, arrays) for name, value in document.items()})
 
     def __repr__(self) -> str:
         return (

@@ -6,7 +6,7 @@ rounding, rescaling and Fisher's transform. Each ID has a hash too, which tells 
 """
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -29,10 +29,10 @@ ID_PREFIX = re.compile("^(sub(ject)?)?0*")  # sub-007 and 7 may be one person
 class Signatures:
     bands: np.ndarray  # bands × edges, each in the order of the training means
     hashes: np.ndarray  # sorted, so that none can be traced to a row
-    ids: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # hashed and sorted
+    ids: np.ndarray  # hashed and sorted
 
     @classmethod
-    def of(cls, sample: Sample, mean: np.ndarray, subjects: np.ndarray | None = None) -> Self:
+    def of(cls, sample: Sample, mean: np.ndarray, subjects: np.ndarray) -> Self:
         # Adjacent columns are quick to read. Between edges of like mean, either may be the larger.
         width = min(BAND_WIDTH, sample.n_edges)
         starts = np.linspace(0, sample.n_edges - width, min(N_BANDS, sample.n_edges // width))
@@ -42,11 +42,7 @@ class Signatures:
         distinct = np.unique(exact, return_index=True)[1]
         kept = [band for band in ranked if not _repeats(band[distinct])]
         hashes = np.setdiff1d(np.concatenate([exact, *kept]), np.uint64(UNINFORMATIVE))
-        signatures = cls(bands, hashes)
-        return signatures if subjects is None else signatures.with_ids(subjects)
-
-    def with_ids(self, subjects: np.ndarray) -> Self:
-        return replace(self, ids=np.setdiff1d(_id_hashes(subjects), np.uint64(UNINFORMATIVE)))
+        return cls(bands, hashes, hash_ids(subjects))
 
     def knows_ids(self, subjects: np.ndarray) -> np.ndarray:
         """For each subject, whether training had their ID."""
@@ -55,6 +51,10 @@ class Signatures:
     def recognise(self, sample: Sample) -> np.ndarray:
         """For each subject of a sample in the model's layout, whether training had them."""
         return np.isin(_hashes(sample, self.bands), self.hashes).sum(axis=0) > 0
+
+
+def hash_ids(subjects: np.ndarray) -> np.ndarray:
+    return np.setdiff1d(_id_hashes(subjects), np.uint64(UNINFORMATIVE))
 
 
 def _id_hashes(subjects: np.ndarray) -> np.ndarray:

@@ -51,6 +51,7 @@ class Run:
     target: str | None
     classes: tuple[str, ...] | None
     n_subjects: int
+    has_ids: bool = True  # or else the subjects go by their row numbers
     n_edges: int
     n_nodes: int | None
     connectomes: tuple[str, ...]

@@ -10,6 +10,7 @@ from cpmkit.cli.settings import Settings, require, write_config
 from cpmkit.cli.terminal import say
 from cpmkit.errors import InputError
 from cpmkit.progress import Progress
+from cpmkit.store.model_schema import model_document
 from cpmkit.store.replacing import CONFIG, input_error, replaced_files
 from cpmkit.store.results import FILES, findings_in, write_findings
 from cpmkit.store.safe_output import check_destination
@@ -51,7 +52,7 @@ def save(result: Result, settings: Settings, progress: Progress, *, config: bool
     storable = True
     try:
         if result.model is not None:
-            result.model.to_state()
+            model_document(result.model)
     except InputError as error:  # the scores are worth keeping all the same
         storable = False
         lines.append(f"The model is not saved. {error}")

@@ -11,9 +11,9 @@ import pandas as pd
 from xxhash import xxh3_128_hexdigest
 
 from cpmkit.analysis.findings import SIGN_CODES, Findings
-from cpmkit.analysis.model_format import decode, encode
 from cpmkit.errors import InputError
 from cpmkit.io.text import PathName
+from cpmkit.store.model_schema import EDGES, SIGNATURES
 from cpmkit.workflows.external.origin import Origin
 
 ORIGIN = "training_signatures.npz"
@@ -62,7 +62,7 @@ def write_viewer_files(findings: Findings, folder: PathName) -> list[Path]:
         Path(folder, name).write_text(text, encoding="utf-8", newline="\n")
     paths = [Path(folder, name) for name in contents]
     if findings.model is not None and len(parts) == 1:
-        _write_origin(Origin.of(findings.model, findings), paths, Path(folder, ORIGIN))
+        _write_origin(Origin.of(findings.model), paths, Path(folder, ORIGIN))
         paths.append(Path(folder, ORIGIN))
     return paths
 
@@ -76,16 +76,17 @@ def read_origin(masks: Iterable[Path]) -> Origin | None:
     try:
         with path.open("rb") as file:
             arrays = dict(np.load(file, allow_pickle=False))
-        origin = Origin(**decode(json.loads(arrays["origin"].item()), arrays))
+        saved = json.loads(arrays["origin"].item())
+        origin = Origin(EDGES.load(saved["edges"]), SIGNATURES.load(arrays), saved["target"])
         return origin if set(map(_digest, masks)) <= set(arrays["files"]) else None
     except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
         raise InputError(f"{path} is damaged ({error}). Export the result again.") from None
 
 
 def _write_origin(origin: Origin, files: list[Path], path: Path) -> None:
-    arrays = {"files": np.array([_digest(file) for file in files])}
-    document = encode(vars(origin), "origin", arrays)
-    np.savez(path, origin=json.dumps(document), **arrays)  # type: ignore[arg-type]
+    document = json.dumps({"edges": EDGES.save(origin.layout), "target": origin.target})
+    digests = [_digest(file) for file in files]
+    np.savez(path, origin=document, files=digests, **SIGNATURES.save(origin.signatures))
 
 
 def _digest(path: Path) -> str:

@@ -4,6 +4,8 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -11,15 +13,16 @@ from zipfile import BadZipFile
 import numpy as np
 
 from cpmkit.analysis.findings import TABLES, Findings
-from cpmkit.analysis.model import Model
 from cpmkit.data.atlas import Atlas
 from cpmkit.errors import InputError
+from cpmkit.store import format_1
 from cpmkit.store.locks import locked
+from cpmkit.store.model_schema import Document, known_kind, model_document, read_model
 from cpmkit.store.replacing import replacing
 from cpmkit.store.safe_output import INCOMING, MARKER, finish_interrupted, writing
 from cpmkit.store.tables import read_table, write_table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SCHEMA = "schema.json"
 FILES = (
     *(f"{name}.tsv" for name in (*TABLES, "atlas")),
@@ -53,9 +56,10 @@ def write_findings(
     """
     documents = {MARKER: {**findings.run, "format_version": FORMAT_VERSION}}
     documents["audit.json"] = findings.audit
-    arrays = None
     if model and findings.model is not None:
-        documents["model.json"], arrays = findings.model.to_state()
+        documents["model.json"] = {"format_version": FORMAT_VERSION} | model_document(
+            findings.model
+        )
     tables = {name: getattr(findings, name) for name in TABLES}
     tables |= {f"diagnostics/{name}": table for name, table in findings.diagnostics.items()}
     if findings.atlas is not None:
@@ -66,10 +70,6 @@ def write_findings(
         if findings.diagnostics:
             (staging / "diagnostics").mkdir()
         schemas = {name: write_table(t, staging / f"{name}.tsv") for name, t in tables.items()}
-        if arrays is not None:
-            if pickled := [name for name, array in arrays.items() if array.dtype.hasobject]:
-                raise TypeError(f"The model's arrays {pickled} could be stored only by pickle.")
-            np.savez(staging / "model.npz", **arrays)  # type: ignore[arg-type]
         if extras is not None:
             extras(staging)
         non_finite = {name: _write_json(doc, staging / name) for name, doc in documents.items()}
@@ -111,38 +111,46 @@ def findings_in(folder: Path) -> Findings | None:
 
 
 def _read(folder: Path) -> Findings:
-    version = _read_json(folder / MARKER)["format_version"]
+    run = _read_json(folder / MARKER)
+    version = run["format_version"]
     if version > FORMAT_VERSION:
         raise InputError(
             f"The results in {folder} have format version {version}, and this cpmkit reads up to "
             f"version {FORMAT_VERSION}. Upgrade cpmkit."
         )
+    known_kind(run, "result", ["cross_validation", "external"])
     schema = _read_json(folder / SCHEMA)
     documents = {name: _read_json(folder / name, at) for name, at in schema["non_finite"].items()}
     tables = {name: read_table(folder / f"{name}.tsv", s) for name, s in schema["tables"].items()}
-    model = None
-    if "model.json" in documents:
-        with (folder / "model.npz").open("rb") as file:
-            model = Model.from_state(
-                documents["model.json"], dict(np.load(file, allow_pickle=False))
-            )
+    if version == 1:
+        documents, tables = format_1.upgrade(documents, tables)
     return Findings(
         **{name: tables[name] for name in TABLES},
         diagnostics={Path(name).name: table for name, table in tables.items() if "/" in name},
         audit=documents["audit.json"],
         run=documents[MARKER],
         atlas=Atlas(schema["atlas"], tables["atlas"]) if "atlas" in tables else None,
-        model=model,
+        model=read_model(documents["model.json"]) if "model.json" in documents else None,
     )
 
 
-def _write_json(document: Any, path: Path) -> NonFinite:
-    """Write strict JSON. It has null for NaN and infinity, so return where those stood."""
+def _write_json(document: Document, path: Path) -> NonFinite:
+    """Write strict JSON, and its arrays as an .npz of the same name.
+
+    JSON has null for NaN and infinity, so return where those stood.
+    """
     non_finite: NonFinite = []
+    arrays = {}
 
     def plain(value: Any, place: list[str | int]) -> Any:
-        if isinstance(value, np.ndarray | np.generic):
-            value = value.tolist()
+        if isinstance(value, np.ndarray):
+            name = ".".join(map(str, place))
+            if value.dtype.hasobject:
+                raise TypeError(f"The array {name} could be stored only by pickle.")
+            arrays[name] = value
+            return {"kind": "array", "name": name}
+        if isinstance(value, np.generic):
+            value = value.item()
         if isinstance(value, Mapping):
             return {str(key): plain(item, [*place, str(key)]) for key, item in value.items()}
         if isinstance(value, list | tuple):
@@ -154,14 +162,21 @@ def _write_json(document: Any, path: Path) -> NonFinite:
 
     text = json.dumps(plain(document, []), indent=1, ensure_ascii=False, allow_nan=False)
     path.write_text(text + "\n", encoding="utf-8")
+    if arrays:
+        np.savez(path.with_suffix(".npz"), **arrays)  # type: ignore[arg-type]
     return non_finite
 
 
 def _read_json(path: Path, non_finite: NonFinite | None = None) -> Any:
-    document = json.loads(path.read_text(encoding="utf-8"))
+    arrays = {}
+    if path.with_suffix(".npz").name in FILES:
+        with path.with_suffix(".npz").open("rb") as file:
+            arrays = dict(np.load(file, allow_pickle=False))
+
+    def with_array(value: Document) -> object:
+        return arrays[value["name"]] if value.get("kind") == "array" else value
+
+    document = json.loads(path.read_text(encoding="utf-8"), object_hook=with_array)
     for place, value in non_finite or ():
-        holder = document
-        for key in place[:-1]:
-            holder = holder[key]
-        holder[place[-1]] = float(value)
+        reduce(getitem, place[:-1], document)[place[-1]] = float(value)
     return document

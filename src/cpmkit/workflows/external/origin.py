@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.model import Model
 from cpmkit.analysis.model_signatures import Signatures
 from cpmkit.data.alignment import matching_columns
@@ -26,14 +25,8 @@ class Origin:
     target: str | None
 
     @classmethod
-    def of(cls, model: Model, training: Findings | None = None) -> Self:
-        """A model of version 0.1.0 knows neither target nor IDs, but its training run does."""
-        if model.target or training is None or training.run["kind"] == "external":
-            return cls(model.layout, model.signatures, model.target)
-        subjects = training.subjects["subject"]
-        are_row_numbers = subjects.isin(range(len(subjects) + len(training.excluded))).all()
-        ids = subjects.to_numpy(np.int64 if are_row_numbers else object)
-        return cls(model.layout, model.signatures.with_ids(ids), training.run["target"])
+    def of(cls, model: Model, training: object = None) -> Self:
+        return cls(model.layout, model.signatures, model.target)
 
     def can_read(self, layout: Layout) -> bool:
         """Masks, unlike a model, also apply to connectomes with other edges than training had."""
