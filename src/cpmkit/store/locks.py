@@ -31,26 +31,22 @@ def keeping_locks() -> Iterator[None]:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Refuse a folder that another process or thread has locked. It need not exist yet."""
-    with ExitStack() as own:
-        (_kept.get() or own).enter_context(_lock(folder))
-        yield
-
-
-@contextmanager
-def _lock(folder: Path) -> Iterator[None]:
     path = companion(folder, "lock")
     lock = FileLock(path, timeout=0, is_singleton=True)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"Another run of cpmkit is using {folder}. Wait for it to end, or choose another "
-            "folder."
-        ) from None
-    try:
-        yield
-    finally:
+    with ExitStack() as own:
+        holder = _kept.get() or own
+        try:
+            holder.enter_context(lock)
+        except Timeout:
+            raise InputError(
+                f"Another run of cpmkit is using {folder}. Wait for it to end, or choose another "
+                "folder."
+            ) from None
         if lock.lock_counter == 1:
-            with suppress(OSError):  # Windows keeps a file that is open
-                path.unlink()
-        lock.release()
+            holder.callback(_remove, path)
+        yield
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):  # Windows keeps a file that is open
+        path.unlink()

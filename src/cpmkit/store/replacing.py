@@ -1,5 +1,6 @@
 """What goes and what stays when results replace others. An input never goes."""
 
+import filecmp
 import json
 import shutil
 from collections.abc import Iterable, Iterator
@@ -24,19 +25,23 @@ def replacing(
 ) -> Iterator[Path]:
     """Stage results. The settings and exports of `earlier` ones stay only if these are the same."""
     with staged(folder, overwrite=overwrite) as staging:
-        outdated = []
+        outdated, replaced = [], []
         if earlier is not None and _identity(earlier) == _identity(findings):
             if folder / CONFIG in own_files(folder, "results"):
                 shutil.copyfile(folder / CONFIG, staging / CONFIG)
         else:
             outdated = _outdated_exports(folder, earlier, findings)
-            refuse_recorded_inputs(findings, replaced_files(folder, earlier, findings))
+            replaced = replaced_files(folder, earlier, findings)
             if earlier is not None and _applies_model_of(findings, earlier):
                 raise InputError(
                     f"{folder} holds the results that the applied model comes from, and they "
                     "would be lost. Choose another folder."
                 )
         yield staging
+        # An atlas is often saved just as it was read, and then nothing is lost.
+        names = [str(path.relative_to(folder)) for path in replaced]
+        _, changed, gone = filecmp.cmpfiles(folder, staging, names, shallow=False)
+        refuse_recorded_inputs(findings, [folder / name for name in changed + gone])
     for place in outdated:
         discard(place, "export")
 

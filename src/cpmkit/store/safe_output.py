@@ -5,6 +5,7 @@ rename is all. Otherwise the files are then moved in one by one, which whoever c
 after a crash. A manifest lists our files, and no other file is ever replaced or removed.
 """
 
+import glob
 import json
 import os
 import shutil
@@ -22,70 +23,48 @@ STAGING = ".cpmkit-partial-"
 INCOMING = ".cpmkit-incoming"
 
 
-def check_destination(
-    folder: str | Path, *, overwrite: bool, kind: str = "results", names: Iterable[str] = ()
-) -> None:
-    """Refuse a folder that cannot or may not be written, or is in use. Call it before long work.
-
-    Parameters
-    ----------
-    folder : path
-    overwrite : bool
-        Whether a folder that has something in it may be used.
-    kind : str
-        What is written, such as "results" or "export". One kind never replaces another's files.
-    names : iterable of str
-        The files that will be written, as far as they are known.
-    """
-    folder = Path(folder)
-    _check_writable(folder)
-    with locked(folder):
-        if folder.exists():
-            finish_interrupted(folder)
-            _check_content(folder, overwrite, kind, names)
-
-
-def _check_writable(folder: Path) -> None:
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Keep other writers out of a folder, for steps that must see it unchanged."""
     nearest = next(p for p in (folder, *folder.absolute().parents) if os.path.lexists(p))
     if not nearest.is_dir():
         raise InputError(f"{nearest} is not a folder. Choose another place for the output.")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"{nearest} is not writable. Choose another place for the output.")
+    with locked(folder):
+        finish_interrupted(folder)
+        yield
 
 
-def _check_content(folder: Path, overwrite: bool, kind: str, names: Iterable[str]) -> None:
-    if not overwrite and any(not p.name.startswith(".") for p in folder.iterdir()):
-        raise InputError(
-            f"{folder} already has files in it. Choose a new folder, or pass --overwrite "
-            "(overwrite=True) to replace the files that cpmkit wrote there."
-        )
-    ours = _read_manifest(folder).get(kind, [])
-    for name in names:
-        path = folder / name
-        if (
-            path.is_dir()
-            or not _is_inside(folder, name)
-            or (os.path.lexists(path) and name not in ours)
-        ):
+def check_destination(
+    folder: str | Path, *, overwrite: bool, kind: str = "results", names: Iterable[str] = ()
+) -> None:
+    """Refuse a folder that cannot or may not be written, or is in use. Call it before long work.
+
+    One `kind` of output, such as "results" or "export", never replaces another's files. `names`
+    are the files that will be written, as far as they are known.
+    """
+    folder = Path(folder)
+    with writing(folder):
+        if not overwrite and any(folder.glob("[!.]*")):
             raise InputError(
-                f"{path} is in the way, and is not among the {kind} files that cpmkit wrote, so "
-                "it will not be replaced. Move it, or choose another folder."
+                f"{folder} already has files in it. Choose a new folder, or pass --overwrite "
+                "(overwrite=True) to replace the files that cpmkit wrote there."
             )
+        ours = own_files(folder, kind)
+        for name in names:
+            path = folder / name
+            if not _is_inside(folder, name) or (os.path.lexists(path) and path not in ours):
+                raise InputError(
+                    f"{path} is in the way, and is not among the {kind} files that cpmkit wrote, "
+                    "so it will not be replaced. Move it, or choose another folder."
+                )
 
 
 def own_files(folder: Path, kind: str) -> list[Path]:
     """The files of this kind that cpmkit wrote in a folder, and that are still there."""
     paths = (folder / name for name in _read_manifest(folder).get(kind, []))
     return [path for path in paths if path.is_file()]
-
-
-@contextmanager
-def writing(folder: Path) -> Iterator[None]:
-    """Keep other writers out of a folder, for steps that must see it unchanged."""
-    _check_writable(folder)
-    with locked(folder):
-        finish_interrupted(folder)
-        yield
 
 
 @contextmanager
@@ -98,7 +77,20 @@ def staged(
     """
     with writing(Path(folder)):
         check_destination(folder, overwrite=overwrite, kind=kind)
-        yield from _stage(Path(folder).resolve(), overwrite, kind, add)
+        folder = Path(folder).resolve()
+        home, prefix = (
+            (folder, STAGING) if folder.exists() else (folder.parent, f".{folder.name}{STAGING}")
+        )
+        staging = home / f"{prefix}{uuid4().hex[:8]}"
+        staging.mkdir(parents=True)
+        try:
+            yield staging
+            check_destination(folder, overwrite=overwrite, kind=kind, names=_files_in(staging))
+            _commit(staging, folder, kind, add)
+        finally:
+            # Ours, and those of runs that were killed while they wrote.
+            for leftover in home.glob(glob.escape(prefix) + "*"):
+                shutil.rmtree(leftover, ignore_errors=True)
 
 
 def discard(folder: Path, kind: str) -> None:
@@ -111,33 +103,19 @@ def discard(folder: Path, kind: str) -> None:
             folder.rmdir()
 
 
-def _stage(folder: Path, overwrite: bool, kind: str, add: bool) -> Iterator[Path]:
-    home = folder if folder.exists() else folder.parent
-    home.mkdir(parents=True, exist_ok=True)
-    prefix = STAGING if home == folder else f".{folder.name}{STAGING}"
-    staging = home / f"{prefix}{uuid4().hex[:8]}"
-    staging.mkdir()
+def _commit(staging: Path, folder: Path, kind: str, add: bool) -> None:
+    manifest = _read_manifest(folder)
+    manifest[kind] = sorted({*_files_in(staging), *(manifest.get(kind, []) if add else [])})
+    (staging / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+    for name in _files_in(staging):
+        with (staging / name).open("r+b") as file:
+            os.fsync(file.fileno())
     try:
-        yield staging
-        names = _files_in(staging)
-        check_destination(folder, overwrite=overwrite, kind=kind, names=names)
-        manifest = _read_manifest(folder)
-        manifest[kind] = sorted({*names, *(manifest.get(kind, []) if add else [])})
-        (staging / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
-        for name in (*names, MANIFEST):
-            with (staging / name).open("r+b") as file:
-                os.fsync(file.fileno())
-        try:
-            staging.rename(folder / INCOMING if folder.exists() else folder)
-            finish_interrupted(folder)
-        except KeyboardInterrupt:
-            finish_interrupted(folder)
-            raise
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-    for leftover in home.iterdir():  # of runs that were killed while they wrote
-        if leftover.name.startswith(prefix):
-            shutil.rmtree(leftover, ignore_errors=True)
+        staging.rename(folder / INCOMING if folder.exists() else folder)
+        finish_interrupted(folder)
+    except KeyboardInterrupt:
+        finish_interrupted(folder)
+        raise
 
 
 def finish_interrupted(folder: Path) -> None:
