@@ -38,10 +38,9 @@ def replacing(
                     "would be lost. Choose another folder."
                 )
         yield staging
-        # An atlas is often saved just as it was read, and then nothing is lost.
-        names = [str(path.relative_to(folder)) for path in replaced]
-        _, changed, gone = filecmp.cmpfiles(folder, staging, names, shallow=False)
-        refuse_recorded_inputs(findings, [folder / name for name in changed + gone])
+        # A user's atlas can equal the one that we save, and writing that again loses nothing.
+        same = filecmp.cmpfiles(folder, staging, ["atlas.tsv"], shallow=False)[0]
+        refuse_recorded_inputs(findings, [path for path in replaced if path.name not in same])
     for place in outdated:
         discard(place, "export")
 
