@@ -1,30 +1,52 @@
 """The functions that users call. They join the analysis to files and to the report."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from cpmkit import io, report
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.model import Model
-from cpmkit.data.connectomes import as_connectomes
+from cpmkit.data.atlas import Atlas
+from cpmkit.data.connectomes import Connectomes, as_connectomes
 from cpmkit.data.mapped_file import watch_file
 from cpmkit.errors import InputError
 from cpmkit.options import Options
 from cpmkit.progress import Progress
+from cpmkit.report.verdicts import in_words
 from cpmkit.store.replacing import refuse_recorded_inputs, staged_export
 from cpmkit.store.results import read_findings, write_findings
 from cpmkit.study.build import build_study
 from cpmkit.workflows.analyze import run_analysis
-from cpmkit.workflows.external import apply_masks, apply_model, check_option_names
+from cpmkit.workflows.external import (
+    Cohort,
+    apply_masks,
+    apply_model,
+    check_option_names,
+    validate_externally,
+)
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 PathOrText = str | PathLike[str]
+Values = ArrayLike | pd.Series | pd.DataFrame
+ConnectomesLike = Values | Mapping[str, Values] | Connectomes
+AtlasLike = PathOrText | Sequence[str] | pd.DataFrame | Atlas
 
 
 class Result(Findings):
     """What an analysis found: tables as DataFrames, the `audit`, and the final `model`."""
+
+    @property
+    def audit(self) -> dict[str, Any]:
+        """The content of audit.json: the finding, the checks and the claims, in words."""
+        return in_words(self.verdicts)
 
     def save(
         self,
@@ -46,6 +68,7 @@ class Result(Findings):
         """
         write_findings(
             self,
+            self.audit,
             Path(folder),
             overwrite=overwrite,
             model=model,
@@ -74,18 +97,18 @@ class Result(Findings):
 
 
 def analyze(
-    connectomes: Any,
-    target: Any,
-    covariates: Any = None,
-    groups: Any = None,
-    strata: Any = None,
+    connectomes: ConnectomesLike,
+    target: Values,
+    covariates: Values | None = None,
+    groups: Values | None = None,
+    strata: Values | None = None,
     *,
-    annotations: Any = None,
-    atlas: Any = None,
+    annotations: Values | None = None,
+    atlas: AtlasLike | None = None,
     progress: Progress | None = None,
     checkpoint: PathOrText | None = None,
-    client: Any = None,
-    **options: Any,
+    client: "Client | None" = None,
+    **options: object,
 ) -> Result:
     """Run a cross-validated, permutation-tested and audited CPM analysis.
 
@@ -146,19 +169,19 @@ def analyze(
 
 
 def apply(
-    model: Result | Model | tuple[Any, Any],
-    connectomes: Any,
-    target: Any = None,
-    covariates: Any = None,
-    groups: Any = None,
-    strata: Any = None,
+    model: Result | Model | tuple[Values | None, Values | None],
+    connectomes: ConnectomesLike,
+    target: Values | None = None,
+    covariates: Values | None = None,
+    groups: Values | None = None,
+    strata: Values | None = None,
     *,
-    annotations: Any = None,
-    atlas: Any = None,
+    annotations: Values | None = None,
+    atlas: AtlasLike | None = None,
     progress: Progress | None = None,
     new_cohort: bool = False,
     same_target: bool = False,
-    **options: Any,
+    **options: object,
 ) -> Result:
     """Predict a new cohort with a fixed model and, given a target, score and test it.
 
@@ -196,21 +219,15 @@ def apply(
     check_option_names(options)
     check_inputs = watch_file(connectomes)
     regions = None if atlas is None else io.load_atlas(atlas)
-    cohort = (connectomes, target, covariates, groups, strata, annotations)
+    columns = (target, covariates, groups, strata, annotations)
+    cohort = Cohort(connectomes, *columns, is_new=new_cohort, same_target=same_target)
     if regions is None and isinstance(model, Result) and model.atlas and model.model:
         regions = replace(model.atlas, fitted_to=model.model.layout.node_names)
-    method: Callable[..., Findings] = (
-        apply_model if isinstance(model, Result | Model) else apply_masks
-    )
-    findings = method(
-        model,
-        *cohort,
-        options,
-        atlas=regions,
-        progress=progress,
-        new_cohort=new_cohort,
-        same_target=same_target,
-    )
+    if isinstance(model, Result | Model):
+        application = apply_model(model, cohort, options)
+    else:
+        application = apply_masks(model, cohort, options)
+    findings = validate_externally(application, regions, progress)
     check_inputs()
     return Result(**vars(findings))
 

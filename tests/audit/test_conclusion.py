@@ -90,7 +90,8 @@ def test_a_significant_edge_under_no_evidence_is_explained():
     result = cpmkit.analyze(edges, target, edge_order="upper", **QUICK)
     assert "secondary result" not in summary(result)
     result = replace(result, scores=result.scores.assign(p_value=0.3))
-    result.audit = conclude(result, result.audit["checks"], result.audit["claims"])
+    audit = result.verdicts
+    result = replace(result, verdicts=conclude(result, audit.checks, audit.claims))
     for text in (summary(result), report.results_paragraph(result)):
         assert "10 edges and 1 subnetwork passed a test of association with score" in text
         assert "does not show that a person’s value can be predicted" in text

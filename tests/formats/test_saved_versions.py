@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 import cpmkit
 from cpmkit.analysis.findings import TABLES
+from cpmkit.analysis.verdicts import Audit
 from cpmkit.store.results import FORMAT_VERSION
 
 VERSIONS = [Path(__file__).parent / f"v{number}" for number in range(1, FORMAT_VERSION + 1)]
@@ -57,7 +59,9 @@ def test_a_saved_model_knows_its_training_subjects(folder):
 
 def test_a_format_1_result_keeps_its_headline_and_ticks_nothing_against_it(tmp_path):
     result = cpmkit.load(VERSIONS[0] / "result")
-    result.audit["claims"]["prediction"] = {"supported": True, "reason": "It beat its null."}
+    saved = result.audit
+    saved["claims"]["prediction"] = {"supported": True, "reason": "It beat its null."}
+    result = replace(result, verdicts=Audit.from_dict(saved))
     assert result.summary().startswith(
         "There is no evidence that connectivity predicts the target beyond motion and site "
         "(Δq² = −0.75"

@@ -30,9 +30,11 @@ def result():
 
 
 def test_findings_come_back_whole(result, tmp_path, monkeypatch):
-    monkeypatch.setitem(result.run, "odd", {"values": [np.nan, np.float32("-inf"), None]})
-    write_findings(result, tmp_path)
-    loaded = read_findings(tmp_path)
+    monkeypatch.setitem(
+        result.record.options, "odd", {"values": [np.nan, np.float32("-inf"), None]}
+    )
+    write_findings(result, result.audit, tmp_path)
+    loaded = cpmkit.load(tmp_path)
     pairs = [(getattr(loaded, name), getattr(result, name)) for name in TABLES]
     pairs += [(loaded.diagnostics[name], table) for name, table in result.diagnostics.items()]
     for found, expected in [*pairs, (loaded.atlas.regions, result.atlas.regions)]:
@@ -55,9 +57,9 @@ def test_a_model_that_cannot_be_stored_stops_the_save_before_it_starts(
 
     monkeypatch.setattr("cpmkit.store.results.model_document", refuse)
     with pytest.raises(InputError, match="no open format"):
-        write_findings(result, tmp_path / "out")
+        write_findings(result, result.audit, tmp_path / "out")
     assert not list(tmp_path.iterdir())
-    write_findings(result, tmp_path / "out", model=False)
+    write_findings(result, result.audit, tmp_path / "out", model=False)
     assert read_findings(tmp_path / "out").model is None
 
 
@@ -74,7 +76,7 @@ def test_a_model_that_cannot_be_stored_stops_the_save_before_it_starts(
     ],
 )
 def test_a_folder_that_cannot_be_read_is_refused(result, name, damage, message, tmp_path):
-    write_findings(result, tmp_path)
+    write_findings(result, result.audit, tmp_path)
     damage(tmp_path / name)
     with pytest.raises(InputError, match=message):
         read_findings(tmp_path)

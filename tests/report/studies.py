@@ -1,6 +1,6 @@
 """Small analyses of every kind that the report has to describe, each run once."""
 
-from copy import copy, deepcopy
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -115,21 +115,20 @@ def odd_names():
 ALL = (regression, classification, plain, features, no_edges, several, external, masks, unscored)
 
 
-def altered(result, **tables):
-    """A copy of a result that a test may change."""
-    changed = copy(result)
-    changed.run, changed.audit = deepcopy(result.run), deepcopy(result.audit)
-    for name, table in tables.items():
-        setattr(changed, name, table)
-    return changed
+def with_record(result, **changes):
+    return replace(result, record=replace(result.record, **changes))
+
+
+def with_check(result, name, **changes):
+    checks = result.verdicts.checks | {name: replace(result.verdicts.checks[name], **changes)}
+    return replace(result, verdicts=replace(result.verdicts, checks=checks))
 
 
 def with_headline(result, **values):
     scores = result.scores.copy()
     scores.loc[result.headline.name, list(values)] = list(values.values())
-    changed = altered(result, scores=scores)
-    changed.audit = conclude(changed, changed.audit["checks"], changed.audit["claims"])
-    return changed
+    changed, audit = replace(result, scores=scores), result.verdicts
+    return replace(changed, verdicts=conclude(changed, audit.checks, audit.claims))
 
 
 @cache

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from io import BytesIO
 from xml.etree import ElementTree
 
@@ -15,7 +16,6 @@ from cpmkit.report import plots
 from cpmkit.report.gallery import gallery
 from cpmkit.report.style import save_figure
 from tests.report import studies
-from tests.report.studies import altered
 
 
 def held_out(result, model):
@@ -49,7 +49,7 @@ def test_the_increment_takes_the_covariates_off_both_axes():
 
 def test_many_subjects_are_subsampled_and_the_figure_says_so():
     result = studies.plain()
-    many = altered(result, predictions=pd.concat([held_out(result, "connectome")] * 100))
+    many = replace(result, predictions=pd.concat([held_out(result, "connectome")] * 100))
     figure = plots.plot_predictions(many)
     assert len(figure.axes[0].lines[0].get_xdata()) == 1500
     assert any("a random 1,500 of 12,000 subjects" in text for text in svg_texts(figure))
@@ -57,7 +57,7 @@ def test_many_subjects_are_subsampled_and_the_figure_says_so():
 
 def test_roc_matches_scikit_learn_with_ties():
     result = studies.classification()
-    result = altered(result, predictions=result.predictions.round({"predicted": 1}))
+    result = replace(result, predictions=result.predictions.round({"predicted": 1}))
     table = held_out(result, "full")
     expected = roc_curve(table["observed"], table["predicted"], drop_intermediate=False)[:2]
     curve = plots.plot_roc(result).axes[0].lines[1]
@@ -84,7 +84,7 @@ def test_the_null_holds_every_permutation_and_not_the_observed_run():
 
 def only_edge_2_7(result):
     planted = (result.edges["node_a"] == 2) & (result.edges["node_b"] == 7)
-    return altered(result, edges=result.edges.assign(selected=planted.astype(int), r=planted * 0.5))
+    return replace(result, edges=result.edges.assign(selected=planted.astype(int), r=planted * 0.5))
 
 
 def test_a_planted_edge_is_that_pair_in_the_matrix():
@@ -115,7 +115,7 @@ def test_the_brain_outline_is_in_mni_millimetres():
 def test_a_planted_edge_is_that_pair_in_the_chord_diagram():
     result = only_edge_2_7(studies.regression())
     regions = result.atlas.regions.drop(columns="network")
-    result.atlas = type(result.atlas)("no networks", regions)
+    result = replace(result, atlas=type(result.atlas)("no networks", regions))
     axes = plots.plot_chord(result).axes[0]
     ends = axes.collections[1].get_paths()[0].vertices[[0, 2]]
     labels = {

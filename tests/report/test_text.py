@@ -1,15 +1,17 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from cpmkit import report
+from cpmkit.analysis.verdicts import because
 from cpmkit.report.references import REFERENCES
 from tests.report import studies
-from tests.report.studies import altered, analyze, with_headline
+from tests.report.studies import analyze, with_check, with_headline, with_record
 
 
 @pytest.mark.parametrize(
@@ -50,18 +52,18 @@ def test_the_finding_gives_value_interval_and_p():
 
 @pytest.mark.parametrize(("change", "words"), [(-0.1, "predicted"), (0.1, "did not improve")])
 def test_a_smaller_loss_is_the_improvement(change, words):
-    result = altered(studies.classification())
-    result.run["common_metric"] = "log_loss"
-    result.scores = result.scores.copy()
+    result = with_record(studies.classification(), common_metric="log_loss")
+    result = replace(result, scores=result.scores.copy())
     result.scores.loc[result.scores.eval("model == 'increment'"), "value"] = change
     result = with_headline(result, value=0.3, p_value=0.01)
     assert words in report.summary_text(result).splitlines()[0]
 
 
 def test_leakage_withdraws_the_finding():
-    result = altered(studies.plain())
+    result = studies.plain()
     assert "Connectivity predicted" in report.results_paragraph(result)
-    result.audit["checks"]["leakage"] |= {"status": "fail", "summary": "Two subjects are one."}
+    reasons = because("saved", text="Two subjects are one.")
+    result = with_check(result, "leakage", status="fail", reasons=reasons)
     result = with_headline(result, p_value=0.01)
     text = report.results_paragraph(result)
     assert text.startswith("The leakage check failed")
@@ -90,15 +92,12 @@ def test_the_summary_says_who_and_what_went_in():
 
 
 def test_the_summary_holds_no_control_characters():
-    result = altered(studies.plain())
-    result.run["target"] = "a\x1b[2Jb"
-    result.run["notes"] = ["c\x07d"]
+    result = with_record(studies.plain(), target="a\x1b[2Jb", notes=("c\x07d",))
     assert report.summary_text(result).replace("\n", "").isprintable()
 
 
 def test_the_notebook_view_escapes_names():
-    result = altered(studies.plain())
-    result.run["target"] = studies.SCRIPT
+    result = with_record(studies.plain(), target=studies.SCRIPT)
     html = report.summary_html(result)
     assert "&lt;script&gt;" in html
     assert "<script" not in html
@@ -173,8 +172,7 @@ def test_methods_name_each_option(options, words):
     [("better", "did better than"), ("worse", "did worse than"), ("alike", "not clearly")],
 )
 def test_ridge_is_worded_as_the_audit_judged_it(outcome, words):
-    result = altered(studies.plain())
-    result.audit["checks"]["ridge_baseline"]["outcome"] = outcome
+    result = with_check(studies.plain(), "ridge_baseline", outcome=outcome)
     assert words in report.results_paragraph(result)
 
 
@@ -187,8 +185,7 @@ def test_ridge_is_worded_as_the_audit_judged_it(outcome, words):
     ],
 )
 def test_methods_give_the_null_that_was_recorded(method, words):
-    result = altered(studies.plain())
-    result.run["test"]["method"] = method
+    result = with_record(studies.plain(), test=replace(studies.plain().record.test, method=method))
     assert words in report.methods_paragraph(result)
 
 
@@ -197,5 +194,5 @@ def test_every_outlier_and_duplicate_is_named():
     outliers = pd.DataFrame({"subject": names[:40], "reason": "odd", "damaged": False})
     duplicates = pd.DataFrame({"subject_a": names[40:], "subject_b": "copy", "similarity": 1.0})
     tables = {"outliers": outliers, "duplicates": duplicates}
-    page = report.render_report(altered(studies.features(), diagnostics=tables))
+    page = report.render_report(replace(studies.features(), diagnostics=tables))
     assert set(re.findall(r"person\d+", page)) == set(names)

@@ -1,7 +1,9 @@
 """Everything that an analysis found. docs/outputs.md describes each table."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import Any, Self
 
 import pandas as pd
 
@@ -25,10 +27,12 @@ TABLES = (
 )
 SIGN_CODES = {"positive": 1, "negative": -1}  # in the column `selected` of `edges`
 
+Tables = Mapping[str, pd.DataFrame]  # by name
 
-@dataclass(repr=False, eq=False)
-class Findings:
-    """Tables always have their columns, and no rows where they do not apply."""
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evidence:
+    """What an audit judges. A table that does not apply has its columns, and no rows."""
 
     scores: pd.DataFrame
     fold_scores: pd.DataFrame
@@ -41,24 +45,42 @@ class Findings:
     nulls: pd.DataFrame
     subjects: pd.DataFrame
     excluded: pd.DataFrame
-    diagnostics: dict[str, pd.DataFrame]
-    audit: dict[str, Any]
-    run: dict[str, Any]
+    diagnostics: Tables
+    record: Run
     atlas: Atlas | None
-    model: Model | None
 
     @property
-    def record(self) -> Run:
-        return Run.from_dict(self.run)
-
-    @property
-    def verdicts(self) -> Audit:
-        return Audit.from_dict(self.audit)
+    def run(self) -> dict[str, Any]:
+        """The content of run.json."""
+        return self.record.as_dict()
 
     @property
     def headline(self) -> "pd.Series[Any] | None":
         """The row of `scores` that answers the study's question, if there was a target."""
-        key = self.run["headline"]
+        key = self.record.headline
         if key is None:
             return None
-        return self.scores[(self.scores[list(key)] == pd.Series(key)).all(axis=1)].iloc[0]
+        return self.scores[(self.scores[list(key._fields)] == list(key)).all(axis=1)].iloc[0]
+
+    def extended(self, diagnostics: Tables, *controls: Tables) -> Self:
+        """With more diagnostics, and with what control analyses add to the tables."""
+        tables: dict[str, Any] = {name: getattr(self, name) for name in TABLES}
+        for control in controls:
+            for name, more in control.items():
+                if name == "nulls":  # columns; a test with fewer permutations leaves NaN below
+                    tables[name] = tables[name].join(more.drop(columns="permutation"))
+                else:
+                    tables[name] = pd.concat([tables[name], more], ignore_index=True)
+        return replace(self, **tables, diagnostics={**self.diagnostics, **diagnostics})
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Findings(Evidence):
+    verdicts: Audit
+    model: Model | None
+
+    @classmethod
+    def of(cls, evidence: Evidence, verdicts: Audit, model: Model | None, began: float) -> Self:
+        """The end of a run, which began at this `perf_counter`."""
+        record = replace(evidence.record, seconds=round(perf_counter() - began, 2))
+        return cls(**vars(evidence) | {"record": record}, verdicts=verdicts, model=model)

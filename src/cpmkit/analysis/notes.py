@@ -6,6 +6,7 @@ import numpy as np
 
 from cpmkit.analysis.validation import Validation
 from cpmkit.errors import some
+from cpmkit.options import Options
 from cpmkit.study.build import Study
 
 
@@ -25,13 +26,7 @@ def notes_on(study: Study, validation: Validation) -> Iterator[str]:
             f"No edge was selected in {where}. There the connectome model predicts the training "
             "mean, whose pooled correlation with the target is negative by construction."
         )
-    if options.n_permutations and not validation.nulls:
-        yield (
-            "Too few distinct permutations exist with these subjects, groups and strata, so there "
-            "are no p-values."
-        )
-    if options.null == "shuffle" and study.covariates.names:
-        yield "Shuffles cannot test the increment, so it has no p-value. The conditional null can."
+    yield from notes_on_test(study, options, tested=bool(validation.nulls))
     if callable(options.statistic):
         yield "Edges were selected by your statistic; their r and p_fwer are Pearson's."
 
@@ -51,6 +46,24 @@ def notes_on(study: Study, validation: Validation) -> Iterator[str]:
             )
     if study.sites is not None and (unseen := _unseen(study.sites, study.site_names, validation)):
         yield f"Sites that a training set lacks ({some(unseen)}) were not harmonised."
+
+
+def notes_on_test(study: Study, options: Options, *, tested: bool) -> Iterator[str]:
+    if options.n_permutations and not tested:
+        yield (
+            "Too few distinct permutations exist with this target and these subjects, groups and "
+            "strata, so there are no p-values."
+        )
+    if options.null == "shuffle" and study.covariates.names:
+        yield "Shuffles cannot test the increment, so it has no p-value. The conditional null can."
+
+
+def ridge_notes(scope: str | None, refitted: bool) -> Iterator[str]:
+    if refitted:
+        yield (
+            f"To bound its cost, ridge ran on {scope}. Its scores compare with CPM's only through "
+            "the paired differences, for which CPM was fitted in the same way."
+        )
 
 
 def _unseen(codes: np.ndarray, names: tuple[str, ...], validation: Validation) -> list[str]:

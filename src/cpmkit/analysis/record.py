@@ -3,7 +3,7 @@
 import io
 import pickle
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from types import FunctionType
 from typing import Any
 
@@ -11,8 +11,12 @@ import joblib
 import numpy as np
 import xxhash
 
+from cpmkit.analysis.run import Covariate, Labels, Permutations, Run
+from cpmkit.analysis.validation import Estimates, headline_of
+from cpmkit.inference.intervals import METHOD
 from cpmkit.inference.software import software, versions
 from cpmkit.kernels.parallel import slices
+from cpmkit.methods.metrics import Key
 from cpmkit.options import EXECUTION_OPTIONS, Options
 from cpmkit.study.build import Study
 from cpmkit.study.splits import Splits
@@ -30,42 +34,50 @@ PINNED_MODULES = (
 )
 
 
-def describe_study(study: Study, options: Options) -> dict[str, Any]:
-    layout, covariates = study.connectomes.layout, study.covariates
+def describe_run(study: Study, options: Options, estimates: Estimates, test: Permutations) -> Run:
+    """What every kind of run records. Without a target, `estimates` has no values."""
+    layout, covariates, scored = study.connectomes.layout, study.covariates, bool(estimates.values)
 
-    def labels(name: str | None, codes: np.ndarray | None) -> dict[str, Any] | None:
-        return None if codes is None else {"name": name, "count": len(np.unique(codes))}
+    def labels(name: str | None, codes: np.ndarray | None) -> Labels | None:
+        return None if codes is None else Labels(name, len(np.unique(codes)))
 
-    return {
-        "versions": dict(versions()),
-        "checksums": study.connectomes.checksums or _array_checksums(study),
-        "task": "regression" if study.classes is None else "classification",
-        "target": study.target_name,
-        "classes": study.classes and list(study.classes),
-        "n_subjects": len(study.rows),
-        "n_edges": layout.n_edges,
-        "n_nodes": layout.n_nodes,
-        "connectomes": list(layout.connectome_names),
-        "covariates": [
-            {
-                "name": name,
-                "coding": "categorical" if levels else "spline" if spline else "numeric",
-                "levels": levels and list(levels),
-                "n_missing": int(np.isnan(column).sum()),
-            }
-            for name, levels, spline, column in zip(
-                covariates.names,
-                covariates.levels,
-                covariates.splines,
-                covariates.values.T,
-                strict=True,
-            )
-        ],
-        "groups": labels(study.group_name, study.groups),
-        "strata": labels(study.strata_name, study.strata),
-        "options": options_as_json(vars(options)),
-        "seed": options.random_state,
-    }
+    def covariate(index: int) -> Covariate:
+        name, levels = covariates.names[index], covariates.levels[index]
+        n_missing = int(np.isnan(covariates.values[:, index]).sum())
+        if levels:
+            return Covariate(name, "categorical", levels, n_missing)
+        return Covariate(
+            name, "spline" if covariates.splines[index] else "numeric", None, n_missing
+        )
+
+    return Run(
+        kind="cross_validation",
+        versions=dict(versions()),
+        checksums=study.connectomes.checksums or _array_checksums(study),
+        task="regression" if study.classes is None else "classification",
+        target=study.target_name if scored else None,
+        classes=study.classes,
+        n_subjects=len(study.rows),
+        has_ids=study.subjects.dtype == object,
+        n_edges=layout.n_edges,
+        n_nodes=layout.n_nodes,
+        connectomes=layout.connectome_names,
+        covariates=tuple(map(covariate, range(len(covariates.names)))),
+        groups=labels(study.group_name, study.groups),
+        strata=labels(study.strata_name, study.strata),
+        options=options_as_json(vars(options)),
+        seed=options.random_state,
+        test=test,
+        intervals=METHOD,
+        headline=headline_of(estimates) if scored else None,
+        common_metric=prediction_key(estimates).metric.removesuffix("_within") if scored else None,
+    )
+
+
+def prediction_key(estimates: Estimates) -> Key:
+    """The score that would be the headline if there were no covariates."""
+    alone = {key: value for key, value in estimates.values.items() if key.model == "connectome"}
+    return headline_of(replace(estimates, values=alone))
 
 
 def fingerprint(study: Study, splits: Splits, options: Options) -> str | None:

@@ -65,7 +65,7 @@ class Run:
     intervals: str
     headline: Key | None  # None without a target
     common_metric: str | None = None  # on which models are set side by side
-    final_rule: Mapping[str, float | str | None] | None = None
+    final_rule: Mapping[str, Any] | None = None
     ridge_scope: str | None = None
     ridge_subjects: int | None = None
     training: Training | None = None  # None for masks, too

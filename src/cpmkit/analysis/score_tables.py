@@ -119,28 +119,31 @@ def fold_scores_table(validation: Validation) -> pd.DataFrame:
 def predictions_table(study: Study, repeats: Sequence[HeldOut]) -> pd.DataFrame:
     models, networks = zip(*repeats[0].variants, strict=True)
     values = np.concatenate([held.predictions[:, 0] for held in repeats], axis=-1)
-    return _long_table(study, repeats, {"model": models, "network": networks}, "predicted", values)
+    baseline = np.concatenate([held.baseline[0] for held in repeats])
+    columns = {"predicted": values, "baseline": np.broadcast_to(baseline, values.shape)}
+    return _long_table(study, repeats, {"model": models, "network": networks}, columns)
 
 
 def strengths_table(
     study: Study, repeats: Sequence[HeldOut], strengths: np.ndarray
 ) -> pd.DataFrame:
     """`strengths` is sign × the tested subjects of all repeats."""
-    return _long_table(study, repeats, {"network": SIGNS}, "strength", strengths)
+    return _long_table(study, repeats, {"network": SIGNS}, {"strength": strengths})
 
 
 def _long_table(
     study: Study,
     repeats: Sequence[HeldOut],
     labels: dict[str, Sequence[str]],
-    name: str,
-    values: np.ndarray,
+    columns: dict[str, np.ndarray],
 ) -> pd.DataFrame:
+    """Each of `columns` has a row for each entry of the `labels`."""
+    n_kinds = len(labels["network"])
     subjects = np.concatenate([held.subjects for held in repeats])
     repeat = np.repeat(np.arange(len(repeats)) + 1, [len(held.subjects) for held in repeats])
     fold = np.concatenate([held.folds for held in repeats]) + 1
     order = np.lexsort([subjects, repeat])
-    rows, kinds = np.tile(order, len(values)), np.repeat(np.arange(len(values)), len(order))
+    rows, kinds = np.tile(order, n_kinds), np.repeat(np.arange(n_kinds), len(order))
     return pd.DataFrame(
         {
             "subject": pd.Index(study.subjects.tolist()).take(subjects[rows]),
@@ -148,7 +151,7 @@ def _long_table(
             "fold": fold[rows],
             **{column: pd.Index(names).take(kinds) for column, names in labels.items()},
             "observed": study.target[subjects[rows]],
-            name: values[kinds, rows],
+            **{name: values[kinds, rows] for name, values in columns.items()},
         }
     )
 

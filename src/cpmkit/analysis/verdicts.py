@@ -2,9 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 Status = Literal["pass", "warn", "fail", "not_run"]
+
+
+class Score(NamedTuple):
+    """A score as a reason cites it."""
+
+    metric: str
+    value: float
+    p_value: float | None = None
+    model: str = ""
 
 
 @dataclass(frozen=True)

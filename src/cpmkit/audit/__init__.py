@@ -1,79 +1,71 @@
 """A reviewer's six questions, answered from evidence. docs/audit.md gives the rules."""
 
-from cpmkit.analysis.findings import Findings
+from dataclasses import replace
+
+from cpmkit.analysis.findings import Evidence
+from cpmkit.analysis.notes import ridge_notes
+from cpmkit.analysis.record import prediction_key
 from cpmkit.analysis.validation import Validation
-from cpmkit.audit.claims import (
-    baseline_check,
-    edges_claim,
-    increment_claim,
-    score_claim,
-    why_curves_are_missed,
-)
-from cpmkit.audit.conclusion import conclude, unaudited
-from cpmkit.audit.confounds import RAW, add_raw, adjustment_check, validate_raw
+from cpmkit.analysis.verdicts import Audit, because
+from cpmkit.audit.claims import edges_claim, score_claim
+from cpmkit.audit.conclusion import judge, unaudited
+from cpmkit.audit.confounds import RAW, adjustment_check, raw_rows, validate_raw
 from cpmkit.audit.diagnostics import describe
 from cpmkit.audit.diagnostics.links import covariate_links
 from cpmkit.audit.diagnostics.robustness import robustness
-from cpmkit.audit.halves import judge_stability
-from cpmkit.audit.headline import prediction_key, record_common_metric
-from cpmkit.audit.leakage import find_ties, leakage_check, why_dependent
-from cpmkit.audit.ridge import ridge_check
+from cpmkit.audit.halves import halves_rows, judge_stability
+from cpmkit.audit.leakage import find_ties, leakage_check
+from cpmkit.audit.ridge import compare_ridge
 from cpmkit.audit.sites import why_site_confounds
-from cpmkit.audit.verdicts import check
 from cpmkit.inference.batches import Runner
 from cpmkit.study.build import Study
 
 STAGE = "Audit: ridge and other thresholds"
 
 
-def add_audit(findings: Findings, study: Study, validation: Validation, runner: Runner) -> None:
-    """Fill in the audit and the diagnostics, and add the control analyses to the tables."""
-    test = validation.test
-    record_common_metric(findings, validation.estimates)
-    findings.diagnostics |= describe(findings, study, validation.estimates.repeats)
-    site = why_site_confounds(findings, study, test.sample)
-    if not test.options.audit:
-        findings.audit = unaudited(findings, site)
-        return
+def audit_cross_validation(
+    main: Evidence, study: Study, validation: Validation, runner: Runner
+) -> tuple[Evidence, Audit]:
+    """The evidence with the control analyses and the diagnostics in it, and its audit."""
+    diagnostics = describe(main, study, validation.estimates.repeats)
+    if not validation.test.options.audit:
+        return main.extended(diagnostics), unaudited(main, why_site_confounds(main, study))
 
     raw = validate_raw(validation, runner)
-    prediction, who = prediction_key(raw.estimates), "CPM"
+    prediction = prediction_key(raw.estimates)
     runs = {"connectome": validation.estimates.repeats}
+    controls = []
     if raw is not validation:
-        add_raw(findings, study, validation, raw)
+        controls.append(raw_rows(study, validation, raw))
         runs = {RAW.model: raw.estimates.repeats} | runs
-        prediction, who = prediction._replace(model=RAW.model), "Unadjusted CPM"
-    if test.sample.has_covariates:
-        findings.diagnostics["covariate_links"] = covariate_links(study, runs)
-    stability, stable_network = judge_stability(findings, validation, runner)
+        prediction = prediction._replace(model=RAW.model)
+    diagnostics |= covariate_links(study, runs)
+    controls.append(halves_rows(validation, main.record.test.n_permutations, runner))
 
     runner.report(STAGE, 0, 2)
-    ridge = ridge_check(findings, study, validation)
+    ridge = compare_ridge(main, study, validation)
     runner.report(STAGE, 1, 2)
-    layout, correction = study.connectomes.layout, findings.run["final_rule"]["correction"]
-    findings.diagnostics |= robustness(validation, layout, findings.atlas, correction)
+    diagnostics |= robustness(validation, study.connectomes.layout, main)
     runner.report(STAGE, 2, 2, 0)
 
-    ties = find_ties(findings, study)
+    record = replace(
+        main.record,
+        ridge_scope=ridge.scope,
+        ridge_subjects=ridge.n_subjects,
+        notes=(*main.record.notes, *ridge_notes(ridge.scope, ridge.refitted)),
+    )
+    evidence = replace(main, record=record).extended(diagnostics, *controls, ridge.rows)
+    ties = find_ties(evidence, study)
+    stability, stable_network = judge_stability(evidence)
     checks = {
-        "leakage": leakage_check(findings, study, test.splits, ties),
-        "confound_adjustment": check("fail", site) if site else adjustment_check(findings),
-        "confound_baseline": baseline_check(findings),
+        "leakage": leakage_check(evidence, study, validation.test.splits, ties),
+        "confound_adjustment": adjustment_check(evidence),
         "stability": stability,
-        "ridge_baseline": ridge,
+        "ridge_baseline": ridge.check,
     }
     claims = {
-        "prediction": score_claim(findings, prediction, who),
-        "beyond_covariates": increment_claim(findings),
+        "prediction": score_claim(evidence, prediction, prediction.model),
         "stable_network": stable_network,
-        "significant_edges": edges_claim(findings),
+        "significant_edges": edges_claim(evidence),
     }
-    findings.audit = conclude(
-        findings,
-        checks,
-        claims,
-        withheld=site
-        or why_dependent(ties)
-        or why_curves_are_missed(test.sample, test.null.target),
-        otherwise="Cross-validation stays within one sample. Apply the model to a new one.",
-    )
+    return evidence, judge(evidence, study, ties, checks, claims, otherwise=because("one_sample"))

@@ -1,146 +1,164 @@
 """One story from the checks and the claims: the finding, and no claim that contradicts it."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
 
-from cpmkit.analysis import verdicts
-from cpmkit.analysis.findings import Findings
-from cpmkit.analysis.wording import ALPHA, listing
-from cpmkit.audit.headline import (
-    EVIDENCE,
-    chance,
-    common_metric,
-    headline_key,
-    outcome,
-    score_row,
-)
-from cpmkit.audit.verdicts import CHECKS, CLAIMS, NEVER, Verdict, check, claim
+from cpmkit.analysis.findings import Evidence, Findings
+from cpmkit.analysis.verdicts import Audit, Check, Claim, Conclusion, Reasons, Status, because
+from cpmkit.analysis.wording import ALPHA
+from cpmkit.audit.claims import baseline_check, increment_claim
+from cpmkit.audit.headline import EVIDENCE, chance, common_metric, outcome, score_row
+from cpmkit.audit.leakage import Ties
+from cpmkit.audit.sites import why_site_confounds
 from cpmkit.methods.linear import COVARIATES
 from cpmkit.methods.metrics import Key
+from cpmkit.nulls.terms import lacks_curves
+from cpmkit.study.build import Study
+from cpmkit.study.sample import sample_of
 
-Audit = dict[str, Any]
+Checks, Claims = Mapping[str, Check], Mapping[str, Claim]
 
 # These pass on the strength of a test, so they fall with it.
 TESTED_CHECKS = ("confound_baseline", "stability")
+CHECKS = ("leakage", "confound_adjustment", *TESTED_CHECKS, "ridge_baseline", "claims")
+NEVER = {name: Claim(False, because(f"never_{name}")) for name in ("mechanism", "biomarker")}
+CLAIMS = (
+    *("prediction", "beyond_covariates", "stable_network", "significant_edges"),
+    *("external_validity", *NEVER),
+)
 
 
-def unaudited(findings: Findings, withheld: str = "") -> Audit:
-    reason = "The audit was not run."
-    checks = {name: check("not_run", reason) for name in CHECKS}
-    claims = {name: claim(False, reason) for name in CLAIMS}
-    finding = _finding(findings, checks, claims, withheld)
-    return {"finding": finding, "checks": checks, "claims": claims}
+def unaudited(evidence: Evidence, withheld: Reasons = ()) -> Audit:
+    checks = dict.fromkeys(CHECKS, Check("not_run", because("unaudited")))
+    claims = dict.fromkeys(CLAIMS, Claim(False, because("unaudited")))
+    return Audit(checks, claims, _finding(evidence, checks, claims, withheld))
+
+
+def judge(
+    evidence: Evidence,
+    study: Study,
+    ties: list[Ties],
+    checks: Checks,
+    claims: Claims,
+    *,
+    withheld: Reasons = (),
+    otherwise: Reasons,
+) -> Audit:
+    """Conclude from a workflow's own verdicts, and from those that every scored study gets."""
+    checks = {**checks, "confound_baseline": baseline_check(evidence)}
+    claims = {**claims, "beyond_covariates": increment_claim(evidence)}
+    if site := why_site_confounds(evidence, study):
+        checks["confound_adjustment"] = Check("fail", site)
+    withheld = withheld or site or _why_null_is_wrong(study, ties)
+    return conclude(evidence, checks, claims, withheld=withheld, otherwise=otherwise)
+
+
+def _why_null_is_wrong(study: Study, ties: list[Ties]) -> Reasons:
+    """It may take relatives for strangers or, without curves, a curved confound for signal."""
+    if ties:
+        return because("dependent", column=ties[0].column)
+    return because("curves_missed") if lacks_curves(sample_of(study), study.target) else ()
 
 
 def conclude(
-    findings: Findings,
-    checks: dict[str, Verdict],
-    claims: dict[str, Verdict],
+    evidence: Evidence,
+    checks: Checks,
+    claims: Claims,
     *,
-    withheld: str = "",
-    otherwise: str = "",
+    withheld: Reasons = (),
+    otherwise: Reasons = (),
 ) -> Audit:
     """The whole audit.
 
     `withheld` is why this study's tests cannot be trusted, if they cannot. A check or a claim that
     is not given gets `otherwise` as its reason.
     """
-    checks = {name: checks.get(name, check("not_run", otherwise)) for name in CHECKS}
-    claims = {name: claims.get(name, claim(False, NEVER.get(name, otherwise))) for name in CLAIMS}
-    finding = _finding(findings, checks, claims, withheld)
-    if findings.run["covariates"]:
+    checks = dict.fromkeys(CHECKS, Check("not_run", otherwise)) | dict(checks)
+    claims = dict.fromkeys(CLAIMS, Claim(False, otherwise)) | NEVER | dict(claims)
+    finding = _finding(evidence, checks, claims, withheld)
+    leaks = finding.outcome == "leak"
+    if evidence.record.covariates:
         claims["prediction"] = _prediction_given_covariates(claims, finding)
-    if finding["outcome"] == "leak":
-        withdrawn = claim(False, "Withdrawn, because the leakage check failed.")
-        claims = {name: claims[name] if name in NEVER else dict(withdrawn) for name in CLAIMS}
-    elif withheld:
-        claims = {
-            name: claim(False, withheld) if own["supported"] else own
-            for name, own in claims.items()
-        }
+    for name, claim in claims.items():
+        if leaks and name not in NEVER:
+            claims[name] = Claim(False, because("withdrawn"))
+        elif withheld and claim.supported:
+            claims[name] = Claim(False, withheld)
     for name in TESTED_CHECKS:
-        if checks[name]["status"] == "pass" and (withheld or finding["outcome"] == "leak"):
-            summary = f"{checks[name]['summary']} But this study’s tests support no claim."
-            checks[name] = checks[name] | {"status": "warn", "summary": summary}
-    checks["claims"] = _claims_check(findings, claims, finding["outcome"])
-    return {"finding": finding, "checks": checks, "claims": claims}
+        if checks[name].status == "pass" and (withheld or leaks):
+            reasons = checks[name].reasons + because("but_withheld")
+            checks[name] = replace(checks[name], status="warn", reasons=reasons)
+    checks["claims"] = _claims_check(claims, tested_claim(evidence), finding.outcome)
+    return Audit(checks, claims, finding)
 
 
-def concluded(findings: Findings) -> verdicts.Audit:
-    return verdicts.Audit.from_dict(audit_of(findings))
-
-
-def audit_of(findings: Findings) -> Audit:
+def concluded(findings: Findings) -> Audit:
     """The audit with its finding, which a result saved by version 0.1.0 lacks."""
-    audit = findings.audit
-    if "finding" in audit:
+    audit, key = findings.verdicts, findings.record.headline
+    if audit.finding:
         return audit
-    if all(own["status"] == "not_run" for own in audit["checks"].values()):
+    if all(check.status == "not_run" for check in audit.checks.values()):
         return unaudited(findings)
-    main = audit["claims"][_tested_claim(findings)]
-    shown = findings.run["headline"] and outcome(findings, headline_key(findings)) in EVIDENCE
-    withheld = main["reason"] if shown and not main["supported"] else ""
-    return conclude(findings, audit["checks"], audit["claims"], withheld=withheld)
+    main = audit.claims[tested_claim(findings)]
+    shown = key and outcome(findings, key) in EVIDENCE
+    withheld = main.reasons if shown and not main.supported else ()
+    return conclude(findings, audit.checks, audit.claims, withheld=withheld)
 
 
-def _tested_claim(findings: Findings) -> str:
-    return "beyond_covariates" if findings.run["covariates"] else "prediction"
+def tested_claim(evidence: Evidence) -> str:
+    """The claim that the headline score tests."""
+    return "beyond_covariates" if evidence.record.covariates else "prediction"
 
 
-def _finding(
-    findings: Findings, checks: dict[str, Verdict], claims: dict[str, Verdict], withheld: str
-) -> Verdict:
-    """What the report's first sentences say, in codes and figures. docs/audit.md lists them."""
+def _finding(evidence: Evidence, checks: Checks, claims: Claims, withheld: Reasons) -> Conclusion:
     found, unsure = "unscored", False
-    if findings.run["headline"]:
-        key = headline_key(findings)
-        row, found = score_row(findings, key), outcome(findings, key)
-        unsure = bool(row["ci_low"] <= chance(findings, key.metric, key.model) <= row["ci_high"])
+    if key := evidence.record.headline:
+        row, found = score_row(evidence, key), outcome(evidence, key)
+        unsure = bool(row["ci_low"] <= chance(evidence, key.metric, key.model) <= row["ci_high"])
     explained = (
         found == "no_evidence"
-        and claims["prediction"]["supported"]
-        and outcome(findings, Key(*COVARIATES, common_metric(findings))) in EVIDENCE
+        and claims["prediction"].supported
+        and outcome(evidence, Key(*COVARIATES, common_metric(evidence))) in EVIDENCE
     )
-    if checks["leakage"]["status"] == "fail":
+    if checks["leakage"].status == "fail":
         found = "leak"
     elif withheld and found in EVIDENCE:
         found = "withheld"
     trusted = not withheld and found != "leak"
-    return {
-        "outcome": found,
-        "withheld": withheld,
-        "interval_includes_chance": unsure,
-        "covariates_account_for_it": explained and trusted,
-        "n_edges": int((findings.edges["p_fwer"] <= ALPHA).sum()) if trusted else 0,
-        "n_subnetworks": int((findings.subnetworks["p_value"] <= ALPHA).sum()) if trusted else 0,
-    }
+    return Conclusion(
+        found,
+        withheld,
+        interval_includes_chance=unsure,
+        covariates_account_for_it=explained and trusted,
+        n_edges=int((evidence.edges["p_fwer"] <= ALPHA).sum()) if trusted else 0,
+        n_subnetworks=int((evidence.subnetworks["p_value"] <= ALPHA).sum()) if trusted else 0,
+    )
 
 
-def _prediction_given_covariates(claims: dict[str, Verdict], finding: Verdict) -> Verdict:
+def _prediction_given_covariates(claims: Claims, finding: Conclusion) -> Claim:
     """A confound alone lets the edges predict, so that counts only beside the headline's test."""
-    alone, beyond = claims["prediction"], claims["beyond_covariates"]
-    if beyond["supported"]:
-        if alone["supported"] or finding["outcome"] == "associated":
+    alone = claims["prediction"]
+    if claims["beyond_covariates"].supported:
+        if alone.supported or finding.outcome == "associated":
             return alone
-        return claim(True, f"Only once the covariates are allowed for. {alone['reason']}")
-    if not alone["supported"]:
+        return Claim(True, because("only_given_covariates") + alone.reasons)
+    if not alone.supported:
         return alone
-    if finding["covariates_account_for_it"]:
-        return claim(False, f"{alone['reason']} But the covariates can account for that.")
-    return claim(False, f"{alone['reason']} But nothing shows that this is beyond the covariates.")
+    but = "but_covariates_account" if finding.covariates_account_for_it else "but_not_beyond"
+    return Claim(False, alone.reasons + because(but))
 
 
-def _claims_check(findings: Findings, claims: dict[str, Verdict], found: str) -> Verdict:
-    supported = [phrase for name, phrase in CLAIMS.items() if claims[name]["supported"]]
-    main = _tested_claim(findings)
+def _claims_check(claims: Claims, main: str, found: str) -> Check:
+    supported = tuple(name for name, claim in claims.items() if claim.supported)
+    status: Status
     if found == "leak":
-        status, summary = "fail", "No claim holds until the leak is closed."
+        status, reasons = "fail", because("claims_leak")
     elif found == "unscored":
-        status, summary = "not_run", claims[main]["reason"]
+        status, reasons = "not_run", claims[main].reasons
     elif not supported:
-        status, summary = "fail", "No claim is supported. The scores may be reported as they are."
-    elif claims[main]["supported"]:
-        status, summary = "pass", f"The evidence supports {listing(supported)}."
+        status, reasons = "fail", because("claims_none")
+    elif main in supported:
+        status, reasons = "pass", because("claims_supported", supported=supported)
     else:
-        status = "warn"
-        summary = f"The evidence supports {listing(supported)}, but not {CLAIMS[main]}."
-    return check(status, summary, n_supported=len(supported))
+        status, reasons = "warn", because("claims_lesser", supported=supported, main=(main,))
+    return Check(status, reasons, {"n_supported": len(supported)})

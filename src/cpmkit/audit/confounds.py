@@ -3,10 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from cpmkit.analysis import wording
-from cpmkit.analysis.findings import Findings
+from cpmkit.analysis.findings import Evidence, Tables
 from cpmkit.analysis.score_tables import (
     BOTH,
     differences_table,
@@ -15,11 +13,9 @@ from cpmkit.analysis.score_tables import (
     scores_table,
 )
 from cpmkit.analysis.validation import Estimates, Validation, validate
+from cpmkit.analysis.verdicts import Check, Score, Status, because
 from cpmkit.analysis.wording import ALPHA
-from cpmkit.audit.claims import NO_COVARIATES
 from cpmkit.audit.headline import common_metric, score_row, unadjusted_model
-from cpmkit.audit.tables import add_nulls, extend
-from cpmkit.audit.verdicts import Verdict, check, stated
 from cpmkit.inference.batches import Runner
 from cpmkit.kernels.design import no_covariates
 from cpmkit.kernels.sample import Sample
@@ -61,82 +57,66 @@ def validate_raw(validation: Validation, runner: Runner) -> Validation:
     )
 
 
-def add_raw(findings: Findings, study: Study, validation: Validation, raw: Validation) -> None:
-    """Put the unadjusted run into the tables, as the model `raw`."""
+def raw_rows(study: Study, validation: Validation, raw: Validation) -> Tables:
+    """What the unadjusted run adds to the tables, as the model `raw`."""
     main, own = validation.estimates, raw.estimates
     names = {key: key._replace(model=RAW.model) for key in own.values}
-    estimates = Estimates(
-        [replace(held, variants=(RAW,)) for held in own.repeats],
-        {name: own.values[key] for key, name in names.items()},
-        {name: own.resampled[key] for key, name in names.items()},
-    )
-    both = Estimates([], main.values | estimates.values, main.resampled | estimates.resampled)
-    extend(
-        findings,
-        scores=scores_table(estimates, lambda key: raw.score_p_value(Key(*BOTH, key.metric))),
-        predictions=predictions_table(study, estimates.repeats),
-        differences=differences_table(both, [(RAW, BOTH), (RAW, COVARIATES)]),
+    both = Estimates(
+        [],
+        main.values | {name: own.values[key] for key, name in names.items()},
+        main.resampled | {name: own.resampled[key] for key, name in names.items()},
     )
     nulls = nulls_table(raw.observed, raw.nulls)
-    add_nulls(findings, nulls.rename(columns={str(key): str(name) for key, name in names.items()}))
+    return {
+        "scores": scores_table(own, raw.score_p_value).assign(model=RAW.model),
+        "predictions": predictions_table(study, own.repeats).assign(model=RAW.model),
+        "differences": differences_table(both, [(RAW, BOTH), (RAW, COVARIATES)]),
+        "nulls": nulls.rename(columns={str(key): str(name) for key, name in names.items()}),
+    }
 
 
-def adjustment_check(findings: Findings) -> Verdict:
+def adjustment_check(evidence: Evidence) -> Check:
     """Were nuisance variables adjusted fold-wise?"""
-    options, n_covariates = findings.run["options"], len(findings.run["covariates"])
-    if not n_covariates and options["harmonize"] is None:
-        return check("not_run", NO_COVARIATES)
-    metric = common_metric(findings)
-    raw = score_row(findings, Key(unadjusted_model(findings), "both", metric))["value"]
-    key = Key("increment", "both", "partial_r") if n_covariates else Key(*BOTH, metric)
-    if findings.run["task"] == "classification":  # a correlation would not compare with an AUC
-        key = Key(*BOTH, metric)
-    adjusted = score_row(findings, key)["value"]
+    options, has_covariates = evidence.record.options, bool(evidence.record.covariates)
+    if not has_covariates and options["harmonize"] is None:
+        return Check("not_run", because("no_covariates"))
+    metric = common_metric(evidence)
+    key = Key(*BOTH, metric)
+    if has_covariates and metric == "r":  # a partial r would not compare with an AUC
+        key = Key("increment", "both", "partial_r")
+    raw = score_row(evidence, Key(unadjusted_model(evidence), "both", metric))["value"]
+    adjusted = score_row(evidence, key)["value"]
     figures = {"raw": raw, "adjusted": adjusted}
-    beside = f"{stated(metric, raw)} raw, {stated(key.metric, adjusted)} adjusted"
-    if not n_covariates:
-        summary = f"Sites were harmonised in each training set ({beside}), but nothing else was."
-        return check("warn", summary, **figures)
+    scores = {"raw": Score(metric, raw), "adjusted": Score(key.metric, adjusted)}
+    if not has_covariates:
+        return Check("warn", because("harmonized_only", **scores), figures)
 
-    links = findings.diagnostics["covariate_links"]
-    links = links[links["model"] == BOTH.model]
-    figures["largest_link"] = links["r_prediction"].abs().max()
+    figures["largest_link"], carried = carried_covariate(evidence)
+    screen_is_raw = options["selection_input"] == "raw"
     if options["model_input"] == "raw":
-        where = "the model's strengths" if options["selection_input"] != "raw" else "CPM at all"
-        summary = (
-            f"The covariates were not taken out of {where}, so its score may reflect them. "
-            "Only the increment controls for them."
-        )
-        return check("warn", summary, **figures)
-    kept = kept_covariates(links)
-    if len(kept):
-        name, link = kept.iloc[0][["covariate", "r_prediction"]]
-        summary = (
-            f"Adjusted in each training set ({beside}), yet the predictions still carry "
-            f"{name} (r = {wording.number(link)}, given the target)."
-        )
-        return check("warn", summary, **figures)
-    if options["selection_input"] == "raw":
-        summary = (
-            f"The strengths were adjusted in each training set ({beside}), but the screen was "
-            "not, so edges may have been selected for a covariate."
-        )
-        return check("warn", summary, **figures)
-    summary = (
-        f"Adjusted in each training set: {beside}. "
-        "The adjusted predictions do not clearly carry any covariate."
-    )
-    return check("pass", summary, **figures)
+        code = "nothing_adjusted" if screen_is_raw else "strengths_unadjusted"
+    elif carried:
+        code = "still_carries"
+    else:
+        code = "screen_unadjusted" if screen_is_raw else "adjusted"
+    status: Status = "pass" if code == "adjusted" else "warn"
+    return Check(status, because(code, **scores, **carried), figures)
 
 
-def kept_covariates(links: pd.DataFrame) -> pd.DataFrame:
-    """The covariates that the predictions follow both outright and given the target.
+def carried_covariate(evidence: Evidence) -> tuple[float, dict[str, object]]:
+    """The predictions' largest link, and which covariate they follow most, if they follow any.
 
-    Either link alone is expected of a sound model. One that tracks the target shares the target's
-    links, and one that is free of a covariate gains the opposite link once the target is given.
+    They must follow it both outright and given the target, since either link alone is expected of
+    a sound model. One that tracks the target shares the target's links, and one that is free of a
+    covariate gains the opposite link once the target is given.
     """
+    links = evidence.diagnostics["covariate_links"]
+    links = links[links["model"] == BOTH.model]
     given, outright = links["r_prediction"], links["r_outright"]
     size = np.minimum(given.abs(), outright.abs())
     clear = np.maximum(links["p_value"], links["p_outright"]) <= ALPHA / len(links)
-    kept = clear & (size >= SUBSTANTIAL_LINK) & (given * outright > 0)
-    return links.loc[size[kept].sort_values(ascending=False).index]
+    kept = size[clear & (size >= SUBSTANTIAL_LINK) & (given * outright > 0)]
+    largest = float(given.abs().max())
+    if kept.empty:
+        return largest, {}
+    return largest, {"covariate": links["covariate"][kept.idxmax()], "link": given[kept.idxmax()]}

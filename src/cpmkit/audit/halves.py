@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from cpmkit.analysis import wording
 from cpmkit.analysis.edge_tables import STABILITY_COLUMNS, stability_row
-from cpmkit.analysis.findings import Findings
+from cpmkit.analysis.findings import Evidence, Tables
 from cpmkit.analysis.score_tables import nulls_table
 from cpmkit.analysis.validation import Validation
+from cpmkit.analysis.verdicts import Check, Claim, Reasons, Status, because
 from cpmkit.analysis.wording import ALPHA
-from cpmkit.audit.tables import add_nulls, extend
-from cpmkit.audit.verdicts import Verdict, check, claim, why_untested
+from cpmkit.audit.claims import why_untested
 from cpmkit.errors import InputError
 from cpmkit.inference.batches import Runner
 from cpmkit.inference.nulls import Null
@@ -73,21 +72,17 @@ def half_folds(sample: Sample, options: Options) -> tuple[Fold, ...]:
         return ()
 
 
-def judge_stability(
-    findings: Findings, validation: Validation, runner: Runner
-) -> tuple[Verdict, Verdict]:
-    """Add the overlap of halves to the tables. Returns the check and the claim."""
+def halves_rows(validation: Validation, n_permutations: int, runner: Runner) -> Tables:
+    """What the overlap of halves adds to the tables."""
     main = validation.test
     options = replace(main.options, shrink=False)
     folds = half_folds(main.sample, options)
     if not folds:
-        reason = "There are too few subjects or groups to repeat the selection in two halves."
-        return check("not_run", reason), claim(False, reason)
+        return {}
     test = HalvesTest(main.sample, folds, options, main.null)
     observed = test.overlap(main.null.target[None])
-    count = min(findings.run["test"]["n_permutations"], MOST_PERMUTATIONS)
     nulls: Statistics = {}
-    if count:
+    if count := min(n_permutations, MOST_PERMUTATIONS):
         # The main run is known to fit in memory, and may have had fewer folds at a time.
         size = validation.plan.batch_size
         size = max(size * min(len(main.splits.folds), len(folds)) // len(folds), 1)
@@ -99,33 +94,33 @@ def judge_stability(
         for network, (name, value) in zip(NETWORKS, observed.items(), strict=True)
     ]
     table = pd.DataFrame(rows, columns=STABILITY_COLUMNS)
-    extend(findings, stability=table)
-    add_nulls(findings, nulls_table(observed, nulls))
-    return _verdicts(table.iloc[NETWORKS.index("both")], count, why_untested(findings.run))
+    return {"stability": table, "nulls": nulls_table(observed, nulls)}
 
 
-def _verdicts(row: pd.Series, n_permutations: int, untested: str | None) -> tuple[Verdict, Verdict]:
-    jaccard, expected, p = row[["value", "null_mean", "p_value"]]
+def judge_stability(evidence: Evidence) -> tuple[Check, Claim]:
+    """Is the edge set reproducible?"""
+    table, untested = evidence.stability, why_untested(evidence.record)
+    rows = table[(table["measure"] == MEASURE) & (table["network"] == "both")]
+    if rows.empty:
+        reasons = because("halves_too_small")
+        return Check("not_run", reasons), Claim(False, reasons)
+    jaccard, expected, p = map(float, rows.iloc[0][["value", "null_mean", "p_value"]])
     # Loose thresholds and strong strata make any two halves overlap, and that part does not count.
     beyond = (jaccard - expected) / (1 - expected) if expected < 1 else np.nan
-    overlap = f"Jaccard = {wording.number(jaccard)}"
-    evidence = f"{overlap}, null {wording.number(expected)}, p = {wording.p_value(p)}"
-    advice = ""
-    if np.isnan(jaccard):
-        status, reason = "fail", "No edge was selected in any half of the sample."
-    elif untested:
-        status, reason, advice = "not_run", untested, f" Disjoint halves gave {overlap}."
-    elif p > ALPHA:
-        status = "fail"
-        reason = f"Disjoint halves share no more edges than by chance ({evidence})."
-        advice = " Do not interpret the selected edges."
-    elif beyond < SUBSTANTIAL:
-        status, reason = "warn", f"Disjoint halves share few of their edges ({evidence})."
-        advice = f" That beats chance, but a reproducible network takes {SUBSTANTIAL} beyond it."
-    else:
-        status, reason = "pass", f"Disjoint halves select many of the same edges ({evidence})."
     figures = {"jaccard": jaccard, "null_mean": expected, "beyond_null": beyond, "p_value": p}
-    return (
-        check(status, reason + advice, **figures, n_permutations=n_permutations),
-        claim(status == "pass", untested or reason),
-    )
+    figures["n_permutations"] = min(evidence.record.test.n_permutations, MOST_PERMUTATIONS)
+    status: Status
+    advice: Reasons = ()
+    if np.isnan(jaccard):
+        status, reasons = "fail", because("halves_empty")
+    elif untested:
+        status, reasons, advice = "not_run", untested, because("halves_overlap", **figures)
+    elif p > ALPHA:
+        status, reasons = "fail", because("halves_chance", **figures)
+        advice = because("do_not_interpret")
+    elif beyond < SUBSTANTIAL:
+        status, reasons = "warn", because("halves_few", **figures)
+        advice = because("not_substantial", needed=SUBSTANTIAL)
+    else:
+        status, reasons = "pass", because("halves_many", **figures)
+    return Check(status, reasons + advice, figures), Claim(status == "pass", untested or reasons)

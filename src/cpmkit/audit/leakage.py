@@ -6,76 +6,49 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cpmkit.analysis import wording
-from cpmkit.analysis.findings import Findings
-from cpmkit.audit.verdicts import Verdict, check
+from cpmkit.analysis.findings import Evidence
+from cpmkit.analysis.verdicts import Check, because
 from cpmkit.data.columns import as_labels
 from cpmkit.data.names import names_relatives
 from cpmkit.study.build import Study
 from cpmkit.study.splits import Fold, Splits
 
-COPIES = "near-identical connectomes"
 FEWEST_FAMILIES, LARGEST_FAMILY = 4, 10
 
 
 class Ties(NamedTuple):
     """Sets of subjects who belong on one side of a split."""
 
-    unit: str
-    what: str
+    column: str | None  # that names them; None for near-identical connectomes
     subjects: np.ndarray
     labels: np.ndarray  # beside `subjects`: their set
 
 
-def find_ties(findings: Findings, study: Study) -> list[Ties]:
+def find_ties(evidence: Evidence, study: Study) -> list[Ties]:
     """Duplicates, then relatives, whom no group holds together."""
     groups = np.arange(len(study.rows)) if study.groups is None else study.groups
-    members = findings.diagnostics["duplicates"][["row_a", "row_b"]].to_numpy().ravel()
-    ties = [Ties("pair", COPIES, members, np.arange(len(members)) // 2)]
+    members = evidence.diagnostics["duplicates"][["row_a", "row_b"]].to_numpy().ravel()
+    ties = [Ties(None, members, np.arange(len(members)) // 2)]
     for name, codes in _relatives_in(study.all_columns).items():
         subjects = np.flatnonzero(codes >= 0)
         n_groups = pd.Series(groups[subjects]).groupby(codes[subjects]).transform("nunique")
         subjects = subjects[n_groups.to_numpy() > 1]
-        ties.append(Ties("set", f"subjects with the same {name}", subjects, codes[subjects]))
+        ties.append(Ties(name, subjects, codes[subjects]))
     return [each for each in ties if len(each.subjects)]
 
 
-def why_dependent(ties: list[Ties]) -> str:
-    """A test that takes related subjects for strangers supports nothing."""
-    return f"The test takes {ties[0].what} for independent. Pass them as groups." if ties else ""
-
-
-def leakage_check(findings: Findings, study: Study, splits: Splits, ties: list[Ties]) -> Verdict:
+def leakage_check(evidence: Evidence, study: Study, splits: Splits, ties: list[Ties]) -> Check:
     """Did every learnt step stay inside training?"""
-    duplicates = findings.diagnostics["duplicates"]
-    counts = {each.what: _n_separated(each, splits.folds, len(study.rows)) for each in ties}
-    figures = {"n_duplicate_pairs": len(duplicates), "n_sets_separated": sum(counts.values())}
-    separated = [
-        f"{wording.count(counts[each.what], each.unit)} of {each.what}"
-        for each in ties
-        if counts[each.what]
-    ]
-    if separated:
-        summary = f"The splits separate {wording.listing(separated[:2])}"
-        if counts.get(COPIES):
-            first, second = duplicates.astype(str).iloc[0, :2]
-            others = ", and more" if len(duplicates) > 1 else ""
-            summary += f" ({first} and {second}{others}). Drop the copies, or pass"
-        else:
-            summary += ", so training and test are not independent. Pass"
-        return check("fail", f"{summary} groups that keep them together.", **figures)
+    pairs = evidence.diagnostics["duplicates"][["subject_a", "subject_b"]].to_numpy()
+    counts = {each.column: _n_separated(each, splits.folds, len(study.rows)) for each in ties}
+    figures = {"n_duplicate_pairs": len(pairs), "n_sets_separated": sum(counts.values())}
+    if separated := [(column, count) for column, count in counts.items() if count]:
+        code = "copies_separated" if counts.get(None) else "relatives_separated"
+        return Check("fail", because(code, sets=separated[:2], pairs=pairs[:2].tolist()), figures)
     if ties:
-        summary = (
-            f"The splits keep {ties[0].what} together, but the permutations and intervals treat "
-            "them as independent. Pass them as groups."
-        )
-        return check("warn", summary, **figures)
-    whole = "" if study.groups is None else f", with each {study.group_name} kept whole"
-    summary = (
-        f"Every step was fitted on training subjects only ({splits.description}{whole}). "
-        "No duplicate or known relative crosses a split."
-    )
-    return check("pass", summary, **figures)
+        return Check("warn", because("ties_kept_together", column=ties[0].column), figures)
+    reasons = because("no_leak", splits=splits.description, groups=evidence.record.groups)
+    return Check("pass", reasons, figures)
 
 
 def _n_separated(ties: Ties, folds: Sequence[Fold], n_subjects: int) -> int:

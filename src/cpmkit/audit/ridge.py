@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cpmkit.analysis import wording
-from cpmkit.analysis.findings import Findings
+from cpmkit.analysis.findings import Evidence, Tables
 from cpmkit.analysis.score_tables import BOTH, differences_table, predictions_table, scores_table
 from cpmkit.analysis.validation import Estimates, Validation
+from cpmkit.analysis.verdicts import Check, Score, because
 from cpmkit.audit.diagnostics.robustness import leading_repeats
 from cpmkit.audit.headline import chance, common_metric, is_better
-from cpmkit.audit.tables import extend
-from cpmkit.audit.verdicts import Verdict, check, stated
 from cpmkit.kernels.sample import Sample
 from cpmkit.methods.cpm.pipeline import fit_folds
 from cpmkit.methods.kernel_ridge import RIDGE, RIDGE_FULL, fit_kernel_ridge, ridge_variants
@@ -33,34 +33,36 @@ MOST_WORK = 500 * 500**3
 STREAM = 203
 
 
-def ridge_check(findings: Findings, study: Study, validation: Validation) -> Verdict:
-    """Does threshold-and-sum cost accuracy? Adds ridge to the tables."""
+class Comparison(NamedTuple):
+    rows: Tables
+    check: Check
+    scope: str | None  # as run.json has it, where ridge ran on less than the whole design
+    n_subjects: int | None  # of a subsample
+    refitted: bool  # whether CPM had to be fitted again to match
+
+
+def compare_ridge(evidence: Evidence, study: Study, validation: Validation) -> Comparison:
+    """Does threshold-and-sum cost accuracy?"""
     test = validation.test
     sample, options = test.sample, test.options
     work = _work_per_fold(min(sample.n_subjects, MOST_SUBJECTS), study, options)
     folds = leading_repeats(test.splits.folds, WORK_FOR_REPEATS // work)
     chosen = _subsample(sample.n_subjects, folds, options.random_state)
     n_repeats = len({fold.repeat for fold in folds})
-    scope = (
-        "" if n_repeats == len(validation.estimates.repeats) else wording.count(n_repeats, "repeat")
-    )
+    scope = None
+    if n_repeats < len(validation.estimates.repeats):
+        scope = wording.count(n_repeats, "repeat")
     merge = len(folds) > 3 * MERGED_FOLDS and len(folds) * work > MOST_WORK
     if merge:
         folds, scope = _merged(folds), f"{MERGED_FOLDS} merged folds"
-    if len(chosen) < sample.n_subjects:
+    if subsampled := len(chosen) < sample.n_subjects:
         folds, scope = _restricted(folds, chosen), f"{len(chosen):,} subjects"
-        findings.run["ridge_subjects"] = len(chosen)
         sample = sample.subset(chosen)
         if sample.groups is not None:
             sample = replace(sample, groups=np.unique(sample.groups, return_inverse=True)[1])
-    findings.run["ridge_scope"] = scope or None
     target = study.target[chosen]
-    if merge or "ridge_subjects" in findings.run:
+    if refitted := merge or subsampled:
         cpm = _refitted(sample, folds, target, options)
-        findings.run["notes"].append(
-            f"To bound its cost, ridge ran on {scope}. Its scores compare with CPM's only through "
-            "the paired differences, for which CPM was fitted in the same way."
-        )
     else:
         cpm = validation.estimates.repeats[:n_repeats]
 
@@ -70,15 +72,15 @@ def ridge_check(findings: Findings, study: Study, validation: Validation) -> Ver
     paired = Estimates.of(list(map(_beside, ridge, cpm)), sample, options.random_state)
     own = {key: value for key, value in paired.values.items() if key[:2] in variants}
     in_study = [replace(held, subjects=chosen[held.subjects]) for held in ridge]
-    extend(
-        findings,
-        scores=scores_table(replace(paired, values=own), lambda key: np.nan),
-        predictions=predictions_table(study, in_study),
-        differences=differences_table(
-            paired, [(RIDGE, BOTH), (RIDGE_FULL, FULL), (RIDGE_FULL, COVARIATES)]
-        ),
-    )
-    return _verdict(findings, paired, scope, n_subjects=len(chosen), n_folds=len(folds))
+    pairs = [(RIDGE, BOTH), (RIDGE_FULL, FULL), (RIDGE_FULL, COVARIATES)]
+    rows = {
+        "scores": scores_table(replace(paired, values=own), lambda key: np.nan),
+        "predictions": predictions_table(study, in_study),
+        "differences": differences_table(paired, pairs),
+    }
+    sizes = {"n_subjects": len(chosen), "n_folds": len(folds)}
+    check = _check(evidence, paired, rows, scope, sizes)
+    return Comparison(rows, check, scope, len(chosen) if subsampled else None, refitted)
 
 
 def _subsample(n_subjects: int, folds: Sequence[Fold], seed: int) -> np.ndarray:
@@ -141,50 +143,34 @@ def _beside(ridge: HeldOut, cpm: HeldOut) -> HeldOut:
     )
 
 
-def _verdict(findings: Findings, paired: Estimates, scope: str, **sizes: int) -> Verdict:
+def _check(
+    evidence: Evidence, paired: Estimates, rows: Tables, scope: str | None, sizes: dict[str, int]
+) -> Check:
     """With covariates, the models that include them are compared."""
-    metric, adjusted = common_metric(findings), bool(findings.run["covariates"])
+    metric, adjusted = common_metric(evidence), bool(evidence.record.covariates)
     ridge, cpm = (RIDGE_FULL, FULL) if adjusted else (RIDGE, BOTH)
 
-    def contrast(baseline: Variant) -> tuple[float, float, float]:
-        table = differences_table(paired, [(ridge, baseline)]).set_index("metric")
-        return tuple(table.loc[metric, ["value", "ci_low", "ci_high"]])
+    def estimate(table: str, **labels: str) -> list[float]:
+        wanted = pd.Series({"model": ridge.model, "metric": metric, **labels})
+        found = rows[table][(rows[table][wanted.index] == wanted).all(axis=1)]
+        return [float(found[name].iloc[0]) for name in ("value", "ci_low", "ci_high")]
 
     def clearly_better(bounds: Sequence[float], other: float) -> bool:
         return all(is_better(metric, bound, other) for bound in bounds)
 
-    values = [paired.values[Key(*variant, metric)] for variant in (ridge, cpm)]
-    difference, low, high = contrast(cpm)
-    if adjusted:
-        floor, skilled = "the covariates alone", clearly_better(contrast(COVARIATES)[1:], 0)
-    else:
-        row = findings.scores.query("model == 'ridge' and metric == @metric").iloc[0]
-        floor = "guessing"
-        skilled = clearly_better(row[["ci_low", "ci_high"]], chance(findings, metric))
-    ridge_wins = clearly_better((low, high), 0)
+    difference, low, high = estimate("differences", baseline=cpm.model)
     if np.isnan(low):
-        return check("not_run", "These test sets give no interval for ridge against CPM.", **sizes)
-    if ridge_wins and skilled:
-        status, outcome, finding = "warn", "better", "clearly beats CPM"
-    elif ridge_wins:
-        status, outcome, finding = (
-            "pass",
-            "better_without_skill",
-            f"beats CPM, but not clearly {floor}",
-        )
-    elif clearly_better((-low, -high), 0):
-        status, outcome, finding = "pass", "worse", "does worse than CPM"
+        return Check("not_run", because("ridge_no_interval"), sizes)
+    if adjusted:
+        skilled = clearly_better(estimate("differences", baseline=COVARIATES.model)[1:], 0)
     else:
-        status, outcome, finding = "pass", "alike", "does not clearly beat CPM"
-    conditions = ["both with the covariates"] if adjusted else []
-    if scope:
-        conditions.append(f"on {scope}")
-    summary = (
-        f"Ridge on all edges {finding}: {stated(metric, values[0])} against "
-        f"{', '.join([wording.number(values[1]), *conditions])} (difference "
-        f"{wording.number(difference, signed=True)}, 95% CI {wording.interval(low, high)})."
-    )
-    figures = {"ridge": values[0], "cpm": values[1], "difference": difference}
-    return check(status, summary, **figures, ci_low=low, ci_high=high, **sizes) | {
-        "outcome": outcome
-    }
+        skilled = clearly_better(estimate("scores")[1:], chance(evidence, metric))
+    if clearly_better((low, high), 0):
+        outcome = "better" if skilled else "better_without_skill"
+    else:
+        outcome = "worse" if clearly_better((-low, -high), 0) else "alike"
+    own, other = (paired.values[Key(*variant, metric)] for variant in (ridge, cpm))
+    figures = {"ridge": own, "cpm": other, "difference": difference, "ci_low": low, "ci_high": high}
+    facts = {**figures, "ridge": Score(metric, own), "bounds": (low, high)}
+    reasons = because(f"ridge_{outcome}", **facts, adjusted=adjusted, scope=scope)
+    return Check("warn" if outcome == "better" else "pass", reasons, figures | sizes, outcome)

@@ -5,24 +5,26 @@ import pandas as pd
 from scipy.special import betainc
 from scipy.stats import false_discovery_control
 
-from cpmkit.analysis.findings import Findings
+from cpmkit.analysis.findings import Evidence
+from cpmkit.analysis.verdicts import Reasons, because
 from cpmkit.data.columns import as_labels
 from cpmkit.data.names import is_named_like_site
 from cpmkit.kernels.design import NEGLIGIBLE, TrainingSet, with_strata
 from cpmkit.kernels.sample import Sample
 from cpmkit.study.build import Study
+from cpmkit.study.sample import sample_of
 
 # Looser than a test of a finding, because here the miss is the costly error.
 LEVEL = 0.1
 MOST_EDGES = 256
 
 
-def why_site_confounds(findings: Findings, study: Study, sample: Sample) -> str:
+def why_site_confounds(evidence: Evidence, study: Study) -> Reasons:
     """Names a column, if one is called like a site and bears on both target and edges."""
     names = [name for name in study.all_columns.columns if is_named_like_site(name)]
-    if not names:
-        return ""
-    edges = _telling_edges(findings, sample)
+    if not names or evidence.record.headline is None:
+        return ()
+    edges = _telling_edges(evidence, sample_of(study))
     for name in names:
         sites = as_labels(study.all_columns[name])[0] + 1  # an unknown site is one more site
         is_measurement = 2 * sites.max() > len(sites)
@@ -30,11 +32,8 @@ def why_site_confounds(findings: Findings, study: Study, sample: Sample) -> str:
             continue
         p = _site_p_values(study, sites, np.vstack([study.target, edges]))
         if p[0] <= LEVEL and false_discovery_control(p[1:]).min() <= LEVEL:
-            return (
-                f"Both the target and the edges differ by {name}, which was not adjusted for. Add "
-                f"it to the covariates (--covariates {name})."
-            )
-    return ""
+            return because("site_ignored", column=name)
+    return ()
 
 
 def _is_kept_whole(sites: np.ndarray, groups: np.ndarray | None) -> bool:
@@ -42,9 +41,9 @@ def _is_kept_whole(sites: np.ndarray, groups: np.ndarray | None) -> bool:
     return groups is not None and pd.Series(groups).groupby(sites).nunique().max() == 1
 
 
-def _telling_edges(findings: Findings, sample: Sample) -> np.ndarray:
+def _telling_edges(evidence: Evidence, sample: Sample) -> np.ndarray:
     """Edges × subjects: those that a claim would rest on, which are the selected and strongest."""
-    strength = findings.edges["r"].abs().fillna(0) + findings.edges["selected"].abs()
+    strength = evidence.edges["r"].abs().fillna(0) + evidence.edges["selected"].abs()
     chosen = np.sort(np.argsort(-strength.to_numpy(), kind="stable")[:MOST_EDGES])
     values = pd.DataFrame(sample.values[np.ix_(sample.rows, chosen)], dtype=float)
     return values.fillna(values.mean()).fillna(0).to_numpy().T

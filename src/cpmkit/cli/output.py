@@ -66,7 +66,7 @@ def save(result: Result, settings: Settings, progress: Progress, *, config: bool
 
     progress("Saving the results", 0, 1, None)
     overwrite = settings.get("overwrite", False)
-    write_findings(result, folder, overwrite=overwrite, model=storable, extras=extras)
+    write_findings(result, result.audit, folder, overwrite=overwrite, model=storable, extras=extras)
     return lines
 
 

@@ -13,6 +13,8 @@ from zipfile import BadZipFile
 import numpy as np
 
 from cpmkit.analysis.findings import TABLES, Findings
+from cpmkit.analysis.run import Run
+from cpmkit.analysis.verdicts import Audit
 from cpmkit.data.atlas import Atlas
 from cpmkit.errors import InputError
 from cpmkit.store import format_1
@@ -34,6 +36,7 @@ NonFinite = list[tuple[list[str | int], str]]
 
 def write_findings(
     findings: Findings,
+    audit: Mapping[str, Any],
     folder: str | Path,
     *,
     overwrite: bool = False,
@@ -45,6 +48,8 @@ def write_findings(
     Parameters
     ----------
     findings : Findings
+    audit : mapping
+        Their verdicts in words, which only the report has.
     folder : path
     overwrite : bool
         Replace the files that cpmkit wrote there before, and the exports of those results.
@@ -54,8 +59,7 @@ def write_findings(
     extras : callable, optional
         Writes further files, such as the report, into the folder that it is given.
     """
-    documents = {MARKER: {**findings.run, "format_version": FORMAT_VERSION}}
-    documents["audit.json"] = findings.audit
+    documents = {MARKER: findings.run | {"format_version": FORMAT_VERSION}, "audit.json": audit}
     if model and findings.model is not None:
         documents["model.json"] = {"format_version": FORMAT_VERSION} | model_document(
             findings.model
@@ -127,8 +131,8 @@ def _read(folder: Path) -> Findings:
     return Findings(
         **{name: tables[name] for name in TABLES},
         diagnostics={Path(name).name: table for name, table in tables.items() if "/" in name},
-        audit=documents["audit.json"],
-        run=documents[MARKER],
+        verdicts=Audit.from_dict(documents["audit.json"]),
+        record=Run.from_dict(documents[MARKER]),
         atlas=Atlas(schema["atlas"], tables["atlas"]) if "atlas" in tables else None,
         model=read_model(documents["model.json"]) if "model.json" in documents else None,
     )

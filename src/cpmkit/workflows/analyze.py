@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from cpmkit.analysis.edge_tables import edge_tables, selection_frequency, stability_table
-from cpmkit.analysis.findings import Findings
+from cpmkit.analysis.findings import Evidence, Findings
 from cpmkit.analysis.forecast import INTERPRETER_BYTES, Plan, seconds_besides_permutations
 from cpmkit.analysis.model import Model
 from cpmkit.analysis.notes import notes_on
-from cpmkit.analysis.record import describe_study, fingerprint
+from cpmkit.analysis.record import describe_run, fingerprint
+from cpmkit.analysis.run import Folds, Permutations
 from cpmkit.analysis.score_tables import (
     differences_table,
     fold_scores_table,
@@ -22,13 +23,12 @@ from cpmkit.analysis.score_tables import (
     strengths_table,
     subjects_table,
 )
-from cpmkit.analysis.validation import Validation, headline_of, validate
-from cpmkit.audit import add_audit
+from cpmkit.analysis.validation import Validation, validate
+from cpmkit.audit import audit_cross_validation
 from cpmkit.audit.confounds import unadjusted
 from cpmkit.data.atlas import Atlas, fit_atlas
 from cpmkit.data.mapped_file import watch_file
 from cpmkit.inference.batches import Runner
-from cpmkit.inference.intervals import METHOD
 from cpmkit.inference.nulls import null_of
 from cpmkit.kernels.parallel import on_compiling, threads
 from cpmkit.methods.cpm.learners import check_estimator_task
@@ -77,13 +77,12 @@ def run_analysis(
 
     with threads(options.n_jobs), on_compiling(lambda: runner.report(COMPILING, 1, 1)):
         validation = validate(sample, study.target, splits, options, runner, scores_only=False)
-        findings = _findings(study, validation, _fit_everyone(validation, whole), atlas)
-        findings.diagnostics |= inspection.tables
-        findings.run["notes"] += inspection.notes
-        add_audit(findings, study, validation, runner)
+        refit = _fit_everyone(validation, whole)
+        main = _evidence(study, validation, refit, atlas, inspection)
+        evidence, verdicts = audit_cross_validation(main, study, validation, runner)
     check_inputs()
-    findings.run["seconds"] = round(perf_counter() - began, 2)
-    return findings
+    assert refit.fits[0].predictor is not None
+    return Findings.of(evidence, verdicts, Model.of(refit.fits[0].predictor, study, options), began)
 
 
 def forecast(study: Study, splits: Splits, options: Options) -> tuple[float, float]:
@@ -111,30 +110,22 @@ def _fit_everyone(validation: Validation, whole: Fold) -> Fitted:
     return fit_folds(test.sample, [whole], target, test.variants, test.options, networks=networks)
 
 
-def _findings(study: Study, validation: Validation, refit: Fitted, atlas: Atlas | None) -> Findings:
+def _evidence(
+    study: Study, validation: Validation, refit: Fitted, atlas: Atlas | None, inspection: Inspection
+) -> Evidence:
     test, estimates, final = validation.test, validation.estimates, refit.fits[0].predictor
     assert final is not None
     edges, subnetworks = edge_tables(validation, final, study.connectomes.layout, atlas)
     strengths = np.concatenate([fit.strengths[0] for fit in validation.fitted.fits], axis=-1)
-    run = {
-        "kind": "cross_validation",
-        **describe_study(study, test.options),
-        "splits": {
-            "description": test.splits.description,
-            "n_folds": len(test.splits.folds),
-            "n_repeats": len(estimates.repeats),
-        },
-        "test": {
-            "null": test.options.null,
-            "method": test.null.method,
-            "n_permutations": test.options.n_permutations if validation.nulls else 0,
-        },
-        "intervals": METHOD,
-        "final_rule": rules_of(test.options)[refit.rules[0, 0]]._asdict(),
-        "headline": headline_of(estimates)._asdict(),
-        "notes": list(notes_on(study, validation)),
-    }
-    return Findings(
+    n_permutations = test.options.n_permutations if validation.nulls else 0
+    permutations = Permutations(test.options.null, test.null.method, n_permutations)
+    record = replace(
+        describe_run(study, test.options, estimates, permutations),
+        splits=Folds(test.splits.description, len(test.splits.folds), len(estimates.repeats)),
+        final_rule=rules_of(test.options)[refit.rules[0, 0]]._asdict(),
+        notes=(*notes_on(study, validation), *inspection.notes),
+    )
+    return Evidence(
         scores=scores_table(estimates, validation.score_p_value),
         fold_scores=fold_scores_table(validation),
         predictions=predictions_table(study, estimates.repeats),
@@ -146,9 +137,7 @@ def _findings(study: Study, validation: Validation, refit: Fitted, atlas: Atlas 
         nulls=nulls_table(validation.observed, validation.nulls),
         subjects=subjects_table(study),
         excluded=study.excluded,
-        diagnostics={},
-        audit={},
-        run=run,
+        diagnostics=inspection.tables,
+        record=record,
         atlas=atlas,
-        model=Model.of(final, study, test.options),
     )

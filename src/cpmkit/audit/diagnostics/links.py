@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betainc
 
+from cpmkit.analysis.findings import Tables
 from cpmkit.kernels.design import NEGLIGIBLE
 from cpmkit.methods.linear import Variant
 from cpmkit.methods.metrics import HeldOut
@@ -14,8 +15,10 @@ from cpmkit.study.build import Study
 COLUMNS = ["model", "covariate", "r_target", "r_prediction", "p_value", "r_outright", "p_outright"]
 
 
-def covariate_links(study: Study, runs: Mapping[str, Sequence[HeldOut]]) -> pd.DataFrame:
+def covariate_links(study: Study, runs: Mapping[str, Sequence[HeldOut]]) -> Tables:
     """`runs` maps a model's name to repeats that hold `connectome`/`both`."""
+    if not study.covariates.names:
+        return {}
     covariates, rows = study.covariates, []
     for model, repeats in runs.items():
         predicted = _mean_prediction(repeats, len(study.target))
@@ -37,7 +40,7 @@ def covariate_links(study: Study, runs: Mapping[str, Sequence[HeldOut]]) -> pd.D
                     *_link(own, terms, nothing, n),
                 )
             )
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return {"covariate_links": pd.DataFrame(rows, columns=COLUMNS)}
 
 
 def _mean_prediction(repeats: Sequence[HeldOut], n_subjects: int) -> np.ndarray:

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cpmkit.analysis.findings import Evidence, Tables
 from cpmkit.analysis.forecast import has_python_loops
 from cpmkit.analysis.validation import Validation, headline_of
 from cpmkit.audit.diagnostics.anatomy import canonical_networks
-from cpmkit.data.atlas import Atlas
 from cpmkit.data.layout import Layout
 from cpmkit.kernels.components import keep_large_components
 from cpmkit.kernels.edge_sets import EdgeSets, spans_of
@@ -37,13 +37,12 @@ def leading_repeats(folds: Sequence[Fold], n_folds: float) -> Sequence[Fold]:
     return folds[: max([least, *(stop for stop in (*stops, len(folds)) if stop <= n_folds)])]
 
 
-def robustness(
-    validation: Validation, layout: Layout, atlas: Atlas | None, correction: str | None
-) -> dict[str, pd.DataFrame]:
+def robustness(validation: Validation, layout: Layout, evidence: Evidence) -> Tables:
     """The tables `thresholds` and `lesions`, from one more screen of the observed target."""
-    test = validation.test
-    sample, options = test.sample, _sweep_options(validation, correction)
-    ends, networks = canonical_networks(layout, atlas)
+    test, rule = validation.test, evidence.record.final_rule
+    assert rule is not None
+    sample, options = test.sample, _sweep_options(validation, rule["correction"])
+    ends, networks = canonical_networks(layout, evidence.atlas)
     lesions = [(code, mode) for code in range(len(networks)) for mode in MODES if len(networks) > 1]
     folds = leading_repeats(test.splits.folds, 0 if has_python_loops(options) else np.inf)
     headline = headline_of(validation.estimates)
@@ -58,7 +57,7 @@ def robustness(
         own = validation.fitted.selected[:, done : done + len(round_.folds)].compact()
         done += len(round_.folds)
         by_rule = round_.choices.select_by_each(sample, options)
-        columns = [by_rule[rule : rule + 1].compact() for rule in range(n_rules)]
+        columns = [by_rule[index : index + 1].compact() for index in range(n_rules)]
         columns += [_lesioned(own, ends, *lesion, sample, options) for lesion in lesions]
         n_edges += [column.sizes.sum() / len(folds) for column in columns]
         for chunk, found in zip(chunks, fits, strict=True):

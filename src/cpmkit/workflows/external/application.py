@@ -8,13 +8,33 @@ import numpy as np
 from cpmkit.analysis.model import Model
 from cpmkit.data.layout import Layout
 from cpmkit.methods.linear import Variant
+from cpmkit.options import Options
 from cpmkit.study.build import Study
 from cpmkit.workflows.external.origin import Origin
 
 
 @dataclass(frozen=True)
+class Cohort:
+    """The new subjects, as the user gave them."""
+
+    connectomes: object
+    target: object
+    covariates: object
+    groups: object
+    strata: object
+    annotations: object
+    is_new: bool  # the user's word that none of these people trained the model
+    same_target: bool  # and that the target is training's under another name
+
+    @property
+    def columns(self) -> tuple[object, object, object, object, object]:
+        return self.target, self.covariates, self.groups, self.strata, self.annotations
+
+
+@dataclass(frozen=True)
 class Application:
     study: Study  # its categories are the cohort's own, whatever training knew
+    options: Options
     model: Model | None  # None for masks
     layout: Layout  # of `signs`
     signs: np.ndarray  # per edge: 1 in the positive network, −1 in the negative, else 0
@@ -23,8 +43,7 @@ class Application:
     predictions: np.ndarray  # variants × subjects
     notes: list[str]
     origin: Origin | None  # None for masks that cpmkit did not export
-    new_cohort: bool  # the user's word that none of these people trained it
-    same_target: bool  # and that the target is training's under another name
+    cohort: Cohort
 
     @cached_property
     def can_recognise_scans(self) -> bool:
@@ -47,12 +66,12 @@ class Application:
     @property
     def overlap(self) -> np.ndarray:
         """Per subject, whether they count as trained on. The user's word outweighs an ID only."""
-        return self.known_scans if self.new_cohort else self.known_scans | self.shared_ids
+        return self.known_scans if self.cohort.is_new else self.known_scans | self.shared_ids
 
     @property
     def trained_target(self) -> str | None:
         """The name of training's target, where this cohort has another."""
-        if self.origin is None or self.same_target:
+        if self.origin is None or self.cohort.same_target:
             return None
         return self.origin.target if self.origin.has_other_target(self.study.target_name) else None
 

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cpmkit.analysis.findings import Findings
 from cpmkit.data.alignment import matching_columns
-from cpmkit.data.atlas import Atlas
 from cpmkit.data.connectomes import as_connectomes
 from cpmkit.data.layout import Layout
 from cpmkit.errors import InputError
@@ -18,28 +16,12 @@ from cpmkit.kernels.sample import Sample
 from cpmkit.methods.cpm.strengths import Networks
 from cpmkit.methods.linear import variants_of
 from cpmkit.options import Options
-from cpmkit.progress import Progress
 from cpmkit.study.build import Study, build_study
 from cpmkit.study.sample import sample_of
-from cpmkit.workflows.external.application import Application
-from cpmkit.workflows.external.run import validate_externally
+from cpmkit.workflows.external.application import Application, Cohort
 
 
-def apply_masks(
-    masks: Any,
-    connectomes: Any,
-    target: Any,
-    covariates: Any,
-    groups: Any,
-    strata: Any,
-    annotations: Any,
-    given: dict[str, Any],
-    *,
-    atlas: Atlas | None,
-    progress: Progress | None,
-    new_cohort: bool,
-    same_target: bool,
-) -> Findings:
+def apply_masks(masks: object, cohort: Cohort, given: dict[str, Any]) -> Application:
     """Predict by the positive less the negative strength, which should rise with the target."""
     if not isinstance(masks, tuple | list | np.ndarray) or len(masks) != len(SIGNS):
         raise InputError(
@@ -47,16 +29,17 @@ def apply_masks(
             "Open a saved folder with cpmkit.load, and mask files with cpmkit.io.read_masks."
         )
     options = Options.from_mapping(given)
-    data = as_connectomes(connectomes, options)
+    data = as_connectomes(cohort.connectomes, options)
     networks = _networks(masks, data.layout, options)
-    study = build_study(data, target, covariates, groups, strata, annotations, options)
+    study = build_study(data, *cohort.columns, options)
     sample = sample_of(study)
     mean = _cohort_mean(sample, networks[0] | networks[1])
     summing = Networks(EdgeSets.from_masks(networks[None]), mean, np.ones_like(mean), False, "sum")
     with threads(options.n_jobs):
         positive, negative = strengths = summing.sums(sample)[0]
-    application = Application(
+    return Application(
         study,
+        options,
         None,
         data.layout,
         networks[0].astype(np.int64) - networks[1],
@@ -65,10 +48,8 @@ def apply_masks(
         np.array([positive, -negative, positive - negative]),
         list(_notes(study, networks)),
         origin=getattr(masks, "origin", None),
-        new_cohort=new_cohort,
-        same_target=same_target,
+        cohort=cohort,
     )
-    return validate_externally(application, options, atlas, progress)
 
 
 def _networks(masks: Any, layout: Layout, options: Options) -> np.ndarray:

@@ -25,7 +25,7 @@ class Origin:
     target: str | None
 
     @classmethod
-    def of(cls, model: Model, training: object = None) -> Self:
+    def of(cls, model: Model) -> Self:
         return cls(model.layout, model.signatures, model.target)
 
     def can_read(self, layout: Layout) -> bool:

@@ -1,16 +1,17 @@
 """From fixed predictions to the findings of an external validation."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cpmkit.analysis.edge_tables import STABILITY_COLUMNS, SUBNETWORK_COLUMNS, edge_labels
-from cpmkit.analysis.findings import Findings
-from cpmkit.analysis.record import describe_study, options_as_json
+from cpmkit.analysis.findings import Evidence, Findings
+from cpmkit.analysis.notes import notes_on_test
+from cpmkit.analysis.record import describe_run, options_as_json
+from cpmkit.analysis.run import Permutations, Run, Training
 from cpmkit.analysis.score_tables import (
     differences_table,
     nulls_table,
@@ -19,7 +20,7 @@ from cpmkit.analysis.score_tables import (
     strengths_table,
     subjects_table,
 )
-from cpmkit.analysis.validation import Estimates, headline_of
+from cpmkit.analysis.validation import Estimates
 from cpmkit.data.atlas import Atlas, fit_atlas
 from cpmkit.errors import InputError, suggest
 from cpmkit.inference.batches import Runner
@@ -32,7 +33,7 @@ from cpmkit.options import APPLY_OPTIONS, Options
 from cpmkit.progress import Progress
 from cpmkit.study.sample import sample_of
 from cpmkit.workflows.external.application import Application
-from cpmkit.workflows.external.audit import add_external_audit
+from cpmkit.workflows.external.audit import audit_application
 from cpmkit.workflows.external.scoring import FixedTest
 from cpmkit.workflows.inspection import inspect_subjects
 
@@ -54,11 +55,12 @@ def check_option_names(names: Iterable[str]) -> None:
 
 
 def validate_externally(
-    application: Application, options: Options, atlas: Atlas | None, progress: Progress | None
+    application: Application, atlas: Atlas | None, progress: Progress | None
 ) -> Findings:
     """Score, test and audit the predictions, if there is a target."""
     began, study = perf_counter(), application.study
-    options = options.resolve(has_covariates=bool(study.covariates.names), has_nodes=False)
+    has_covariates = bool(study.covariates.names)
+    options = application.options.resolve(has_covariates=has_covariates, has_nodes=False)
     atlas = fit_atlas(atlas, application.layout)
     inspection = inspect_subjects(study, options)
     test = FixedTest(application, sample_of(study), options)
@@ -82,7 +84,10 @@ def validate_externally(
             return min(2 * min(float(p_values(value, null, up)) for up in (True, False)), 1.0)
         return float(p_values(value, null, key.metric not in LOSSES))
 
-    findings = Findings(
+    subjects = subjects_table(study)
+    if application.overlap.any():
+        subjects["in_training"] = application.overlap
+    main = Evidence(
         scores=scores_table(estimates, p_value),
         fold_scores=pd.DataFrame(columns=FOLD_COLUMNS),
         predictions=predictions_table(study, estimates.repeats),
@@ -97,21 +102,15 @@ def validate_externally(
         stability=pd.DataFrame(columns=STABILITY_COLUMNS),
         differences=differences_table(estimates),
         nulls=nulls_table(observed, nulls),
-        subjects=subjects_table(study),
+        subjects=subjects,
         excluded=study.excluded,
         diagnostics=inspection.tables,
-        audit={},
-        run=_describe(test, estimates, tested=bool(nulls)),
+        record=_describe(test, estimates, bool(nulls), inspection.notes),
         atlas=atlas,
-        model=application.model,
     )
-    findings.run["notes"] += inspection.notes
-    if application.overlap.any():
-        findings.subjects["in_training"] = application.overlap
     with threads(options.n_jobs):
-        add_external_audit(findings, test, estimates)
-    findings.run["seconds"] = round(perf_counter() - began, 2)
-    return findings
+        evidence, verdicts = audit_application(main, application, estimates)
+    return Findings.of(evidence, verdicts, application.model, began)
 
 
 def _has_edges(application: Application, network: str) -> bool:
@@ -119,37 +118,31 @@ def _has_edges(application: Application, network: str) -> bool:
     return bool(np.isin(application.signs, signs).any())
 
 
-def _describe(test: FixedTest, estimates: Estimates, tested: bool) -> dict[str, Any]:
-    application, options = test.application, test.options
-    model = application.model
-    run = describe_study(application.study, options)
+def _describe(test: FixedTest, estimates: Estimates, tested: bool, more_notes: list[str]) -> Run:
+    application, options, model = test.application, test.options, test.application.model
+    permutations = Permutations(options.null, None, 0)
+    if tested:
+        permutations = Permutations(options.null, test.null.method, options.n_permutations)
+    run = describe_run(application.study, options, estimates, permutations)
     trained = options_as_json(model.options if model else {})
-    run["options"] = trained | {name: run["options"][name] for name in APPLY_OPTIONS}
-    scored = bool(estimates.values)
-    return {
-        "kind": "external",
-        **run,
-        "target": run["target"] if scored else None,
-        "n_nodes": application.layout.n_nodes,
-        "connectomes": list(application.layout.connectome_names),
-        "training": model and {"n_subjects": model.n_subjects},
-        "trained_target": application.trained_target,
-        "splits": None,
-        "test": {
-            "null": options.null,
-            "method": test.null.method if tested else None,
-            "n_permutations": options.n_permutations if tested else 0,
-        },
-        "intervals": "a bootstrap of subjects or groups",
-        "headline": headline_of(estimates)._asdict() if scored else None,
-        "notes": list(_notes(application, options, scored, tested)),
-    }
+    on_test = notes_on_test(application.study, options, tested=tested) if run.headline else ()
+    return replace(
+        run,
+        kind="external",
+        n_nodes=application.layout.n_nodes,
+        connectomes=application.layout.connectome_names,
+        options=trained | {name: run.options[name] for name in APPLY_OPTIONS},
+        training=Training(model.n_subjects) if model else None,
+        trained_target=application.trained_target,
+        intervals="a bootstrap of subjects or groups",
+        notes=(*_notes(application), *on_test, *more_notes),
+    )
 
 
-def _notes(application: Application, options: Options, scored: bool, tested: bool) -> Iterator[str]:
+def _notes(application: Application) -> Iterator[str]:
     yield from application.study.notes
     yield from application.notes
-    if not options.audit and (n_known := application.overlap.sum()):
+    if not application.options.audit and (n_known := application.overlap.sum()):
         yield f"{n_known:,} of these subjects were in the training sample."
     if trained := application.trained_target:
         yield (
@@ -157,10 +150,3 @@ def _notes(application: Application, options: Options, scored: bool, tested: boo
             "is tested two-sided, and no score compares their units. If they are one measure, "
             "state that with --same-target (same_target=True)."
         )
-    if scored and options.n_permutations and not tested:
-        yield (
-            "Too few distinct permutations exist with this target and these subjects, groups and "
-            "strata, so there are no p-values."
-        )
-    if scored and options.null == "shuffle" and application.study.covariates.names:
-        yield "Shuffles cannot test the increment, so it has no p-value. The conditional null can."

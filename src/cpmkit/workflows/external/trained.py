@@ -9,7 +9,6 @@ import numpy as np
 from cpmkit.analysis.edge_tables import signs_of
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.model import Model
-from cpmkit.data.atlas import Atlas
 from cpmkit.data.columns import as_labels, as_table, is_missing
 from cpmkit.data.connectomes import as_connectomes
 from cpmkit.data.covariates import Covariates, code_covariates, match_by_position, named_columns
@@ -17,38 +16,21 @@ from cpmkit.errors import InputError, some
 from cpmkit.kernels.parallel import threads
 from cpmkit.methods.linear import variants_of
 from cpmkit.options import Options
-from cpmkit.progress import Progress
 from cpmkit.study.build import Study, build_study
 from cpmkit.targets.coding import class_index, code_target
-from cpmkit.workflows.external.application import Application
+from cpmkit.workflows.external.application import Application, Cohort
 from cpmkit.workflows.external.origin import Origin
-from cpmkit.workflows.external.run import validate_externally
 
 
-def apply_model(
-    trained: Findings | Model,
-    connectomes: Any,
-    target: Any,
-    covariates: Any,
-    groups: Any,
-    strata: Any,
-    annotations: Any,
-    given: dict[str, Any],
-    *,
-    atlas: Atlas | None,
-    progress: Progress | None,
-    new_cohort: bool = False,
-    same_target: bool = False,
-) -> Findings:
-    """`trained` may be the findings of the training run, which also know its atlas."""
+def apply_model(trained: Findings | Model, cohort: Cohort, given: dict[str, Any]) -> Application:
+    target, covariates = cohort.target, cohort.covariates
     model = trained if isinstance(trained, Model) else trained.model
     if model is None:
         raise InputError("This result holds no model. Save it again with the model, or pass masks.")
     options = model.options_for_new_data(given)
-    training = trained if isinstance(trained, Findings) else None
-    origin = Origin.of(model, training)
+    origin = Origin.of(model)
     column = None if target is None else as_table(target, "target").iloc[:, 0]
-    if column is not None and not same_target and origin.has_other_target(str(column.name)):
+    if column is not None and not cohort.same_target and origin.has_other_target(str(column.name)):
         classes = code_target(column[~is_missing(column)], options)[1]
         variants = variants_of(has_covariates=False)  # the covariates' part is of the old target
     else:
@@ -57,15 +39,15 @@ def apply_model(
     coding = model.covariates
     if covariates is not None and target is not None:
         coding = _with_further_columns(coding, covariates, options)
-    data = as_connectomes(connectomes, options)
-    cohort = (data, target, covariates, groups, strata, annotations)
-    study = build_study(*cohort, options, trained=coding, classes=classes)
+    data = as_connectomes(cohort.connectomes, options)
+    study = build_study(data, *cohort.columns, options, trained=coding, classes=classes)
     sample, doubts = model.admit(study)
     with threads(options.n_jobs):
         strengths, predictions = model.predictor.predict(sample)
 
-    application = Application(
+    return Application(
         replace(study, covariates=_own_categories(study)),
+        options,
         model,
         model.layout,
         signs_of(model.predictor),
@@ -74,11 +56,8 @@ def apply_model(
         predictions[[model.predictor.variants.index(variant) for variant in variants], 0],
         [*doubts, *_notes(model, study, given)],
         origin,
-        new_cohort,
-        same_target,
+        cohort,
     )
-    atlas = atlas or (training.atlas if training else None)
-    return validate_externally(application, options, atlas, progress)
 
 
 def _check_positive_class(model: Model, positive_class: Any) -> None:
