@@ -10,9 +10,9 @@ from scipy.stats import ttest_ind
 
 import cpmkit
 from cpmkit.data.connectomes import align, as_connectomes
+from cpmkit.data.ids import pair_ids
 from cpmkit.errors import InputError
 from cpmkit.io import read_connectomes, read_study
-from cpmkit.io.ids import pair_ids
 from cpmkit.options import Options
 from tests.io.producers import NAMES, PLANTED, PRODUCERS, make_study
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from cpmkit.data.connectomes import Connectomes
+from cpmkit.data.ids import pair_ids
 from cpmkit.data.layout import Layout
 from cpmkit.errors import InputError
 from cpmkit.io import match_subjects
-from cpmkit.io.ids import pair_ids
 
 TABLE = pd.DataFrame(
     {

@@ -6,8 +6,9 @@ import pytest
 
 import cpmkit
 from cpmkit.cli import main
+from cpmkit.data import phenotype_rows
 from cpmkit.errors import InputError
-from cpmkit.io import matching, read_study
+from cpmkit.io import read_study
 from tests.io.producers import NAMES, make_study, save_relmat, wide_table
 
 STUDY = make_study()
@@ -69,7 +70,7 @@ def test_runs_that_only_the_phenotypes_reveal(tmp_path):
 
 
 def test_a_memory_mapped_table_is_not_copied(tmp_path, monkeypatch):
-    monkeypatch.setattr(matching, "SMALL_BYTES", 0)
+    monkeypatch.setattr(phenotype_rows, "SMALL_BYTES", 0)
     np.save(path := tmp_path / "c.npy", STUDY.edges.copy(order="C"))
     (ids := tmp_path / "ids.txt").write_text("\n".join(STUDY.ids[::-1]))
     study = read_study(path, STUDY.write_phenotypes(tmp_path), "score", ids=ids, where="score > 0")

@@ -9,9 +9,10 @@ from cpmkit.cli.inputs import read_inputs
 from cpmkit.cli.output import CONFIG, announce, claim_folder, save
 from cpmkit.cli.settings import Settings, gather, read_config, require
 from cpmkit.cli.terminal import progress_display
+from cpmkit.data.ids import ID_NAMES
+from cpmkit.data.names import match_column
 from cpmkit.errors import InputError
-from cpmkit.io.ids import ID_NAMES
-from cpmkit.io.tables import match_column, read_table
+from cpmkit.io.tables import read_table
 from cpmkit.options import READING_OPTIONS
 
 # The rest, such as `where`, `ids` and `pair_by_order`, describe one cohort and not the method.

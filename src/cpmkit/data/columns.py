@@ -12,6 +12,11 @@ import pandas as pd
 from cpmkit.errors import InputError
 
 MISSING = ("", ".", "n/a", "na", "nan", "-nan", "null", "<na>", "#n/a")
+NUMBER = r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?"
+
+
+def is_number(cell: str) -> bool:
+    return re.fullmatch(NUMBER, cell, re.IGNORECASE | re.ASCII) is not None
 
 
 def label_text(label: Any) -> str:

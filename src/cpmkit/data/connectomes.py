@@ -29,12 +29,20 @@ from cpmkit.data.matrices import (
     matrix_to_edges,
     refuse_infinite,
 )
-from cpmkit.data.paired_table import PairedTable
 from cpmkit.errors import InputError
 from cpmkit.options import Options
 
 SCAN_BYTES = 2**25
 SHAPES = "Pass subjects × nodes × nodes, nodes × nodes × subjects, or subjects × edges."
+
+
+@dataclass(frozen=True)
+class PairedTable:
+    """What connectomes remember of their table of phenotypes, with one entry for each of them."""
+
+    places: tuple[str, ...]  # such as "line 7 of people.csv"
+    checked: frozenset[str]  # columns whose codes for missing values the reader has settled
+    unnamed: pd.DataFrame  # as codes: columns that the user did not name, but that checks read
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,10 @@ class Connectomes:
     id_source: Literal["stated", "files", "rows"] = "stated"
     files: tuple[str, ...] = ()  # per row, where it came from; empty if one file holds everybody
     phenotypes: PairedTable | None = None  # the table that the rows were paired with
+
+    @property
+    def ids_repeat(self) -> bool:
+        return self.ids is not None and len(set(self.ids)) < len(self.ids)
 
     @cached_property
     def missing(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Subject IDs: which spellings mean the same person."""
+"""Subject IDs: which column holds them, and which spellings mean the same person."""
 
 import re
 import unicodedata
@@ -6,9 +6,33 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations
 
+from cpmkit.data.names import name_key
 from cpmkit.errors import InputError, suggest
 
+ID_NAMES = (
+    "participant_id",
+    "participant",
+    "subject_id",
+    "subject",
+    "subj_id",
+    "subj",
+    "sub_id",
+    "sub",
+    "src_subject_id",
+    "record_id",
+    "patient_id",
+    "eid",
+    "id",
+)
+_ID_KEYS = frozenset(map(name_key, ID_NAMES))
+SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "mean", "average", "median")
 _PREFIX = re.compile(r"^sub(ject|j)?([-_ ]+|(?=\d))")
+
+
+def id_columns(names: Iterable[str]) -> list[str]:
+    """The columns that go by a usual name for IDs. BIDS's own name beats the others."""
+    found = [name for name in names if name_key(name) in _ID_KEYS]
+    return [name for name in found if name_key(name) == "participantid"] or found
 
 
 def find_subjects(wanted: Iterable[str], subjects: Iterable[object], option: str) -> set[str]:

@@ -8,10 +8,11 @@ import pandas as pd
 
 from cpmkit.data.columns import label_text
 from cpmkit.data.connectomes import Connectomes
-from cpmkit.data.pairing import Side, pair
+from cpmkit.data.pairing import Side, pair, rows_by_label
 from cpmkit.errors import InputError
 
 BY_ORDER = "If the rows are already in one order, pass .to_numpy()."
+ONE_ROW = "Give one row for each ID, or the connectomes' IDs in the same order."
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def match_rows(connectomes: Connectomes, indexes: dict[str, pd.Index | int]) -> 
     for what, index in indexes.items():
         theirs = sides.get(what)
         if own and theirs and (spelling := pair(own, theirs, BY_ORDER)):
-            positions[what] = _by_label(own, theirs, spelling)
+            positions[what] = rows_by_label(own, theirs, spelling, ONE_ROW)
             if what != "annotations":
                 known = set(spelling.values())
                 strangers |= dict.fromkeys(label for label in theirs.labels if label not in known)
@@ -95,17 +96,3 @@ def _leader(sides: dict[str, Side], n_rows: int) -> str | None:
                 "already in one order."
             )
     return leader
-
-
-def _by_label(own: Side, theirs: Side, spelling: dict[str, str]) -> np.ndarray:
-    partners = [spelling.get(label) for label in own.labels]
-    if tuple(partners) == theirs.labels:
-        return np.arange(len(partners))
-    index = pd.Index(theirs.labels)
-    if index.has_duplicates:
-        raise InputError(
-            f"Subject {index[index.duplicated()][0]} has several rows in {theirs.name}, which "
-            f"cannot be matched to {own.name}. Give one row for each ID, or the same IDs in the "
-            "same order."
-        )
-    return index.get_indexer(partners)

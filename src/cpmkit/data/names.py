@@ -1,7 +1,11 @@
-"""What a column's name says about it."""
+"""Finding a column by its name, and what that name says about it."""
 
 import re
 import unicodedata
+from collections.abc import Iterable
+
+from cpmkit.data.columns import is_number
+from cpmkit.errors import InputError, suggest
 
 KEY = r"(ids?|key|code|no|num(ber)?)?"
 SITE = re.compile(rf"(scan|study|mri|imaging)?(site|scanner|centre|center|batch)(name|{KEY})")
@@ -28,6 +32,29 @@ def clean(cell: object) -> str:
 def name_key(name: object) -> str:
     """A column's name without case and without what separates its words."""
     return re.sub(r"[\s_.\-]", "", unicodedata.normalize("NFKC", clean(name)).casefold())
+
+
+def match_column(name: str, columns: Iterable[str]) -> str | None:
+    """The column of that name, or else the only one that differs just in case and spacing."""
+    columns = list(columns)
+    found = [column for column in columns if column == name]
+    found = found or [column for column in columns if name_key(column) == name_key(name)]
+    if len(found) > 1:
+        raise InputError(f"{len(found)} columns are called {name!r}. Give each its own name.")
+    return found[0] if found else None
+
+
+def find_column(name: str, columns: Iterable[str], source: str) -> str:
+    columns = list(columns)
+    found = match_column(name, columns)
+    if found is None and all(map(is_number, " ".join(columns).split())) and not name.isdecimal():
+        raise InputError(
+            f"There is no column {name!r} in {source}, which has no header. Give its columns by "
+            "number, from 1, as in --target 2."
+        )
+    if found is None:
+        raise InputError(f"There is no column {name!r} in {source}. {suggest(name, columns)}")
+    return found
 
 
 def is_named_like_site(name: str) -> bool:

@@ -5,10 +5,13 @@ labels without a name, pair people only where something shows that they are IDs.
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from statistics import median
 from typing import Literal
+
+import numpy as np
 
 from cpmkit.data.ids import loose_key, pair_ids
 from cpmkit.errors import InputError
@@ -83,6 +86,34 @@ def pair(own: Side, theirs: Side, remedy: str) -> dict[str, str] | None:
             f"they may meet by chance. Label both with the same IDs. {remedy}"
         )
     return spelling
+
+
+def rows_by_label(
+    own: Side,
+    theirs: Side,
+    spelling: Mapping[str, str],
+    remedy: str,
+    narrow: Callable[[list[list[int]]], list[list[int]]] | None = None,
+) -> np.ndarray:
+    """Each connectome's row in the table, or −1.
+
+    Where a person has several rows, `narrow` chooses among each connectome's. Without it, both
+    sides must list everybody in one order.
+    """
+    partners = tuple(map(spelling.get, own.labels))
+    if narrow is None and partners == theirs.labels:
+        return np.arange(len(partners))
+    rows_of: dict[str | None, list[int]] = defaultdict(list)
+    for row, label in enumerate(theirs.labels):
+        rows_of[label].append(row)
+    candidates = [rows_of[partner] for partner in partners]
+    if narrow and max(map(len, candidates)) > 1:
+        candidates = narrow(candidates)
+    if rows := next((rows for rows in candidates if len(rows) > 1), None):
+        raise InputError(
+            f"Subject {theirs.labels[rows[0]]} has {len(rows)} rows in {theirs.name}. {remedy}"
+        )
+    return np.array([rows[0] if rows else -1 for rows in candidates])
 
 
 def _are_small(labels: Collection[str], n_subjects: int) -> bool:

@@ -10,23 +10,28 @@ import pandas as pd
 
 from cpmkit.data.checksums import checksum
 from cpmkit.data.columns import as_labels
-from cpmkit.data.connectomes import Connectomes, as_connectomes
-from cpmkit.data.names import is_named_like_site, name_key, names_relatives
-from cpmkit.data.paired_table import PairedTable
+from cpmkit.data.connectomes import Connectomes, PairedTable, as_connectomes
+from cpmkit.data.filters import parse_conditions
+from cpmkit.data.ids import ID_NAMES
+from cpmkit.data.names import (
+    find_column,
+    is_named_like_site,
+    match_column,
+    name_key,
+    names_relatives,
+)
+from cpmkit.data.phenotype_rows import SESSION, SESSION_COLUMNS, line_up
 from cpmkit.errors import InputError
 from cpmkit.io.connectomes.files import Source
 from cpmkit.io.connectomes.reading import read_connectomes
-from cpmkit.io.connectomes.runs import MEAN_FD, SESSION
-from cpmkit.io.ids import ID_NAMES
-from cpmkit.io.matching import SESSION_COLUMNS, line_up
-from cpmkit.io.phenotypes.filters import parse_conditions
-from cpmkit.io.phenotypes.reading import (
+from cpmkit.io.connectomes.runs import MEAN_FD
+from cpmkit.io.phenotypes import (
     as_names,
     factors_among,
     phenotypes_from,
     without_descriptions,
 )
-from cpmkit.io.tables import Table, find_column, match_column, read_table
+from cpmkit.io.tables import Table, read_table
 from cpmkit.io.text import PathName
 from cpmkit.options import Options, as_tuple
 
@@ -98,7 +103,7 @@ def read_study(
             name = [*measured, *labels, *annotations][0]
             raise InputError(f"{name!r} is a column of the phenotypes. Pass them (--phenotypes).")
         found = _connectomes(connectomes, **reading)
-        table, id_name, has_runs = pd.DataFrame(index=found.ids), None, _repeats(found)
+        table, id_name, has_runs = pd.DataFrame(index=found.ids), None, found.ids_repeat
         places = ("",) * len(found.values)
     else:
         # The phenotypes come first, so that a misspelt column stops the run before a long read.
@@ -129,7 +134,7 @@ def read_study(
             reading["sheet"] = sheet
         found = _connectomes(connectomes, phenotype_columns=_column_names(cells), **reading)
         found = replace(found, checksums=found.checksums | checksum([path]))
-        id_name, has_runs = table.index.name, _repeats(found)
+        id_name, has_runs = table.index.name, found.ids_repeat
         by_order = pair_by_order or (is_one_file and not has_runs and _has_no_ids(found, id_name))
         copy = isinstance(connectomes, Connectomes)
         found, table, partners = line_up(found, table, conditions, by_order, copy)
@@ -153,12 +158,12 @@ def read_study(
         found, phenotypes=PairedTable(places, frozenset([*named, *as_names(target_name)]), unnamed)
     )
     people = None
-    if _repeats(found) and reading.get("runs") == "average":
+    if found.ids_repeat and reading.get("runs") == "average":
         raise InputError(
             "IDs repeat in the phenotypes, but connectomes can be averaged only by IDs of their "
             "own. List those in a file (--ids), or pass runs='keep'."
         )
-    if _repeats(found) and (has_runs or reading.get("runs")):
+    if found.ids_repeat and (has_runs or reading.get("runs")):
         people = pd.Series(found.ids, table.index, name="person")
     return {
         "connectomes": found,
@@ -168,6 +173,40 @@ def read_study(
         "strata": None if strata is None else column(strata),
         "annotations": columns(annotations),
     }
+
+
+def match_subjects(
+    connectomes: Connectomes,
+    phenotypes: pd.DataFrame,
+    *,
+    where: str | Iterable[str] = (),
+    pair_by_order: bool = False,
+    copy: bool = True,
+) -> tuple[Connectomes, pd.DataFrame]:
+    """Line up connectomes and phenotypes by subject.
+
+    Parameters
+    ----------
+    connectomes : Connectomes
+        As `read_connectomes` returns them. Without IDs they are paired by row order.
+    phenotypes : DataFrame
+        With the IDs in a named or text index, or in a column such as `participant_id`.
+    where : str or list of str
+        Conditions that a subject must meet, such as `"mean_fd < 0.2"` or `"site in NYU,PITT"`.
+    pair_by_order : bool
+        Pair the first connectome with the first row, and so on, whatever their labels.
+    copy : bool
+        If false, the connectomes' rows may be reordered in place, which saves memory.
+
+    Returns
+    -------
+    connectomes : Connectomes
+        In the order of the phenotypes, unless large and memory-mapped. They record who has no
+        partner or fails a condition, and `cpmkit.analyze` lists those subjects as left out.
+    table : DataFrame
+        One row for each connectome, indexed by its ID, and blank where that is left out.
+    """
+    return line_up(connectomes, phenotypes, parse_conditions(where), pair_by_order, copy)[:2]
 
 
 def _codes(column: pd.Series) -> pd.Series:
@@ -189,10 +228,6 @@ def _column_names(table: Table) -> list[str]:
 
 def _has_no_ids(connectomes: Connectomes, id_name: object) -> bool:
     return id_name is None or connectomes.id_source != "stated"
-
-
-def _repeats(connectomes: Connectomes) -> bool:
-    return connectomes.ids is not None and len(set(connectomes.ids)) < len(connectomes.ids)
 
 
 def _is_usual_annotation(name: str) -> bool:

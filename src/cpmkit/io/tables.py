@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cpmkit.data.columns import is_number
 from cpmkit.data.names import clean, name_key
 from cpmkit.errors import InputError, suggest
 from cpmkit.io.frames import is_frame_file, read_frame, read_mat_frame
-from cpmkit.io.text import is_number, read_lines, reading, separator_of, to_numbers
+from cpmkit.io.text import read_lines, reading, separator_of, to_numbers
 
 HEADER_LINES = 30  # how far down the column names may stand
 
@@ -97,29 +98,6 @@ def table_from_frame(frame: pd.DataFrame, source: str) -> Table:
     cells = frame.astype(object).map(_cell_text).rename(columns=clean)
     cells = cells.set_axis(range(1, len(cells) + 1))
     return Table(source, cells, factors=frozenset(factors), unit="row")
-
-
-def match_column(name: str, columns: Iterable[str]) -> str | None:
-    """The column of that name, or else the only one that differs just in case and spacing."""
-    columns = list(columns)
-    found = [column for column in columns if column == name]
-    found = found or [column for column in columns if name_key(column) == name_key(name)]
-    if len(found) > 1:
-        raise InputError(f"{len(found)} columns are called {name!r}. Give each its own name.")
-    return found[0] if found else None
-
-
-def find_column(name: str, columns: Iterable[str], source: str) -> str:
-    columns = list(columns)
-    found = match_column(name, columns)
-    if found is None and all(map(is_number, " ".join(columns).split())) and not name.isdecimal():
-        raise InputError(
-            f"There is no column {name!r} in {source}, which has no header. Give its columns by "
-            "number, from 1, as in --target 2."
-        )
-    if found is None:
-        raise InputError(f"There is no column {name!r} in {source}. {suggest(name, columns)}")
-    return found
 
 
 def _cell_text(value: object) -> str:

@@ -11,13 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cpmkit.data.columns import MISSING
+from cpmkit.data.columns import MISSING, NUMBER
 from cpmkit.data.memory import check_memory
 from cpmkit.errors import InputError
 
 PathName = str | PathLike[str]
 
-NUMBER = r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?"
 # 1,234 is a thousand and more in one country, and one and a bit in the next.
 AMBIGUOUS = r"[-+]?[1-9]\d{0,2},\d{3}"
 # Text, its lines and its cells are all in memory at once.
@@ -75,10 +74,6 @@ def separator_of(line: str) -> str:
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING
-
-
-def is_number(cell: str) -> bool:
-    return re.fullmatch(NUMBER, cell, re.IGNORECASE | re.ASCII) is not None
 
 
 def to_numbers(

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from cpmkit.data.columns import is_number
 from cpmkit.data.names import clean, name_key
 from cpmkit.errors import InputError
 from cpmkit.io.tables import HEADER_LINES, Table
-from cpmkit.io.text import is_missing, is_number, separator_of
+from cpmkit.io.text import is_missing, separator_of
 
 NODE_COLUMNS = ("x", "y", "z", "colour", "size", "name")  # of BrainNet Viewer's .node
 # A number, a name and a colour as RGBA, as FreeSurfer has them. MRtrix adds a short name.

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.data.atlas import Atlas
-from cpmkit.data.columns import label_text
+from cpmkit.data.columns import is_number, label_text
 from cpmkit.data.names import name_key
 from cpmkit.data.positions import check_positions
 from cpmkit.errors import InputError, suggest
@@ -18,9 +18,9 @@ from cpmkit.io.atlases.bare import read_bare
 from cpmkit.io.atlases.label_images import region_centres
 from cpmkit.io.atlases.named import NAMES, fetch_regions
 from cpmkit.io.frames import is_frame_file
-from cpmkit.io.phenotypes.reading import refuse_two_spellings
+from cpmkit.io.phenotypes import refuse_two_spellings
 from cpmkit.io.tables import Table, is_workbook, read_table, table_from_frame
-from cpmkit.io.text import PathName, is_missing, is_number, read_lines, reading
+from cpmkit.io.text import PathName, is_missing, read_lines, reading
 
 # In order of preference, without case or separators. A column of whole numbers among the first
 # kind numbers the regions, and a column of words names them.

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from cpmkit.data.columns import label_text
+from cpmkit.data.ids import ID_NAMES
 from cpmkit.data.layout import check_size
 from cpmkit.data.matrices import as_floats
 from cpmkit.data.memory import check_memory
 from cpmkit.data.names import clean, name_key
 from cpmkit.errors import InputError, suggest
 from cpmkit.io.connectomes.grids import Grid
-from cpmkit.io.ids import ID_NAMES
 from cpmkit.io.text import reading
 
 Shape = tuple[int, ...]

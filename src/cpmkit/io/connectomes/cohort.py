@@ -12,6 +12,7 @@ from cpmkit.data.columns import label_text
 from cpmkit.data.connectomes import Connectomes, as_connectomes
 from cpmkit.data.edge_checks import is_constant
 from cpmkit.data.edge_names import named_edges, only_count
+from cpmkit.data.ids import SUMMARY_ROWS
 from cpmkit.data.matrices import as_floats, is_undirected
 from cpmkit.data.names import name_key
 from cpmkit.errors import InputError
@@ -20,7 +21,6 @@ from cpmkit.io.connectomes.id_lists import read_ids
 from cpmkit.options import Options
 
 HCP_IDS = "subjectIDs.txt"
-TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average")
 
 
 def is_one_matrix(grid: Grid) -> bool:
@@ -82,7 +82,7 @@ def identified(
             f"There are {len(ids):,} IDs for the {len(connectomes.values):,} connectomes of "
             f"{path}. Give one ID for each, with subjects in the rows of a table."
         )
-    if totals := [label for label in ids if name_key(label) in TOTALS]:
+    if totals := [label for label in ids if name_key(label) in SUMMARY_ROWS]:
         raise InputError(f"The row {totals[0]!r} of {path} is no subject. Delete it.")
     if "" in ids:
         raise InputError(f"Connectome {ids.index('') + 1} of {path} has no ID. Fill it in.")

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cpmkit.data.ids import loose_key
 from cpmkit.errors import InputError, some, suggest
-from cpmkit.io.ids import loose_key, natural_order
 from cpmkit.io.text import PathName
 from cpmkit.store.safe_output import MANIFEST
 
@@ -57,7 +57,7 @@ def find_files(
         if others := sorted(path.name for path in set(scanned) - set(bids)):
             notes.append(f"Files without sub- in their name were not read: {some(others)}.")
         scanned = bids
-    paths = sorted(dict.fromkeys([*named, *scanned]), key=natural_order)
+    paths = sorted(dict.fromkeys([*named, *scanned]), key=_natural_order)
     if not paths:
         raise InputError(
             f"There are no connectome files in {source}. They end in {', '.join(EXTENSIONS)}."
@@ -223,3 +223,8 @@ def _without_concatenations(files: list[File]) -> list[File]:
         and part.entities.keys() - whole.entities.keys() <= {"run", "dir"}
     }
     return [file for file in files if file.path not in joined]
+
+
+def _natural_order(text: object) -> list[tuple[int, str]]:
+    """A sort key that puts sub-2 before sub-10."""
+    return [(int(n or -1), rest) for n, rest in re.findall(r"(\d+)|(\D+)", str(text))]

@@ -12,11 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cpmkit.data.columns import is_number
 from cpmkit.data.layout import check_size
 from cpmkit.data.names import clean
 from cpmkit.errors import InputError
 from cpmkit.io.tables import is_workbook, workbook_rows
-from cpmkit.io.text import is_missing, is_number, read_lines, reading, separator_of, to_numbers
+from cpmkit.io.text import is_missing, read_lines, reading, separator_of, to_numbers
 
 TITLE_HINT = "If it is a title or a note, delete the line or start it with #."
 SAY_EDGES = (

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from cpmkit.data.columns import label_text
 from cpmkit.data.edge_names import only_count
+from cpmkit.data.ids import id_columns, pair_ids
 from cpmkit.data.names import clean
 from cpmkit.errors import InputError
 from cpmkit.io.connectomes.files import File, stem_of
-from cpmkit.io.ids import id_columns, pair_ids
 from cpmkit.io.text import read_lines
 
 BY_NAME = "Write each file's name, a comma and its ID on a line."

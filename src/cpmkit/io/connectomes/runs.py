@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.data.connectomes import Connectomes
-from cpmkit.data.names import name_key
+from cpmkit.data.names import find_column, name_key
+from cpmkit.data.phenotype_rows import SESSION
 from cpmkit.errors import InputError
 from cpmkit.io.connectomes.files import File, differing, entities_of
-from cpmkit.io.tables import find_column, read_table
+from cpmkit.io.tables import read_table
 
 MEAN_FD = "mean_fd"
-SESSION = "session"
 
 
 def check_runs(ids: Sequence[str], runs: str | None, files: Sequence[File] = ()) -> None:
@@ -35,7 +35,7 @@ def check_runs(ids: Sequence[str], runs: str | None, files: Sequence[File] = ())
 def combine_runs(connectomes: Connectomes, runs: str | None) -> Connectomes:
     """Average each person's rows, or keep them, and say so."""
     ids = connectomes.ids
-    if ids is None or len(set(ids)) == len(ids):
+    if ids is None or not connectomes.ids_repeat:
         return connectomes
     check_runs(ids, runs)
     rows: dict[str, list[int]] = {}

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.data.atlas import label_numbers
+from cpmkit.data.columns import is_number
 from cpmkit.data.layout import check_size
 from cpmkit.data.matrices import as_floats, is_undirected
 from cpmkit.errors import InputError
 from cpmkit.io.connectomes.files import File, entities_of
 from cpmkit.io.connectomes.grids import Grid, read_grid
-from cpmkit.io.text import is_number
 
 MIN_TIME_POINTS = 5
 PROBES = 6  # files whose shapes are compared

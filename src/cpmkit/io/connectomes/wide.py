@@ -11,12 +11,11 @@ import pandas as pd
 from cpmkit.data.columns import label_text
 from cpmkit.data.edge_checks import row_counters
 from cpmkit.data.edge_names import odd_names
+from cpmkit.data.ids import id_columns
 from cpmkit.data.matrices import as_floats
-from cpmkit.data.names import clean, name_key
+from cpmkit.data.names import clean, match_column, name_key
 from cpmkit.errors import InputError, some, suggest
 from cpmkit.io.connectomes.grids import SAY_EDGES, Grid
-from cpmkit.io.ids import id_columns
-from cpmkit.io.tables import match_column
 
 
 def find_id_column(header: Sequence[str], id_column: str | None) -> int | None:

@@ -11,17 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cpmkit.data.columns import holds_level_na, label_text, parse_numbers
+from cpmkit.data.columns import holds_level_na, is_number, label_text, parse_numbers
+from cpmkit.data.ids import ID_NAMES, SUMMARY_ROWS, id_columns
 from cpmkit.data.missing_codes import suspected_code
-from cpmkit.data.names import clean
+from cpmkit.data.names import clean, find_column, match_column, name_key
 from cpmkit.errors import InputError
-from cpmkit.io.ids import ID_NAMES, id_columns
-from cpmkit.io.tables import Table, find_column, match_column, read_table
-from cpmkit.io.text import PathName, is_missing, is_number
+from cpmkit.io.tables import Table, read_table
+from cpmkit.io.text import PathName, is_missing
 
 QUANTITY = re.compile(r"[^\w\s]?\s?[-+(]?\d[\d.,'’\s]*\D{0,12}")
 MANY_CATEGORIES = 10
-SUMMARY_ROWS = ("total", "sum", "mean", "average", "median")
 DECLARE = "Write a plain number, or declare it missing with missing_values (--missing-values)."
 
 
@@ -130,7 +129,7 @@ def phenotypes_from(
     frame = pd.DataFrame(typed, index=range(len(table.cells)))
     if id_column is not None:
         ids = [label_text(cell) for cell in _blank(list(table.cells[id_column]), [])]
-        if summaries := [row for row, label in enumerate(ids) if label.lower() in SUMMARY_ROWS]:
+        if summaries := [row for row, label in enumerate(ids) if name_key(label) in SUMMARY_ROWS]:
             row = summaries[0]
             raise InputError(
                 f"{table.place(id_column, row)} holds {ids[row]!r}, which is no subject. Delete "

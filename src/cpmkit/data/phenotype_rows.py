@@ -1,60 +1,28 @@
 """Which row of the phenotypes belongs to each connectome."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from cpmkit.data.columns import label_text
 from cpmkit.data.connectomes import Connectomes
-from cpmkit.data.ids import loose_key
-from cpmkit.data.names import name_key
-from cpmkit.data.pairing import Side, pair
+from cpmkit.data.filters import Condition
+from cpmkit.data.ids import id_columns, loose_key
+from cpmkit.data.names import match_column, name_key
+from cpmkit.data.pairing import Side, pair, rows_by_label
 from cpmkit.errors import InputError
-from cpmkit.io.connectomes.runs import SESSION
-from cpmkit.io.ids import id_columns
-from cpmkit.io.phenotypes.filters import Condition, parse_conditions
-from cpmkit.io.tables import match_column
 
+SESSION = "session"
 SESSION_COLUMNS = ("sessionid", "session", "ses")
 BY_ORDER = "If both are in one order, pass pair_by_order=True (--pair-by-order)."
+ONE_ROW = (
+    "Keep one, for instance with where (--where 'visit == 1'), or add a column session_id that "
+    "matches the ses- of the files."
+)
 SMALL_BYTES = 250_000_000  # a memory-mapped table up to this size may be copied to reorder it
-
-
-def match_subjects(
-    connectomes: Connectomes,
-    phenotypes: pd.DataFrame,
-    *,
-    where: str | Iterable[str] = (),
-    pair_by_order: bool = False,
-    copy: bool = True,
-) -> tuple[Connectomes, pd.DataFrame]:
-    """Line up connectomes and phenotypes by subject.
-
-    Parameters
-    ----------
-    connectomes : Connectomes
-        As `read_connectomes` returns them. Without IDs they are paired by row order.
-    phenotypes : DataFrame
-        With the IDs in a named or text index, or in a column such as `participant_id`.
-    where : str or list of str
-        Conditions that a subject must meet, such as `"mean_fd < 0.2"` or `"site in NYU,PITT"`.
-    pair_by_order : bool
-        Pair the first connectome with the first row, and so on, whatever their labels.
-    copy : bool
-        If false, the connectomes' rows may be reordered in place, which saves memory.
-
-    Returns
-    -------
-    connectomes : Connectomes
-        In the order of the phenotypes, unless large and memory-mapped. They record who has no
-        partner or fails a condition, and `cpmkit.analyze` lists those subjects as left out.
-    table : DataFrame
-        One row for each connectome, indexed by its ID, and blank where that is left out.
-    """
-    return line_up(connectomes, phenotypes, parse_conditions(where), pair_by_order, copy)[:2]
 
 
 def line_up(
@@ -64,17 +32,19 @@ def line_up(
     by_order: bool,
     copy: bool,
 ) -> tuple[Connectomes, pd.DataFrame, np.ndarray]:
-    """As `match_subjects`, and each connectome's row in the phenotypes, or −1."""
+    """What `cpmkit.io.match_subjects` returns, and each connectome's row of phenotypes, or −1."""
     phenotypes = _indexed_by_id(phenotypes)
     theirs = None if phenotypes.index.name is None else _labels(phenotypes.index)
     if by_order:
         _refuse_order_against_ids(connectomes, theirs)
-    spelling = None if by_order else _spelling(connectomes, phenotypes, theirs)
-    if spelling is None or theirs is None:
-        partners, note = _by_row_order(connectomes, phenotypes, by_order)
+    found = None if by_order else _by_id(connectomes, phenotypes, theirs, conditions)
+    if found is None:
+        how = "to pair by order" if by_order else "without IDs"
+        _check_row_order(len(connectomes.values), len(phenotypes), theirs, how)
+        start = "The connectomes" if by_order else "The connectomes carry no IDs, so they"
+        found = np.arange(len(phenotypes)), f"{start} are paired with the phenotypes by row order."
         connectomes = replace(connectomes, ids=None)
-    else:
-        partners, note = _by_id(connectomes, phenotypes, theirs, spelling, conditions)
+    partners, note = found
     if not isinstance(connectomes.values, np.memmap) or connectomes.values.nbytes <= SMALL_BYTES:
         order = np.argsort(np.where(partners < 0, len(phenotypes), partners), kind="stable")
         connectomes, partners = _reordered(connectomes, order, copy), partners[order]
@@ -140,29 +110,9 @@ def _rows_of(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     return nullable.reset_index(drop=True).reindex(rows).reset_index(drop=True)
 
 
-def _spelling(
-    connectomes: Connectomes, phenotypes: pd.DataFrame, theirs: tuple[str, ...] | None
-) -> dict[str, str] | None:
-    """Each connectome's ID in the phenotypes, or None if the connectomes have no IDs."""
-    if connectomes.ids is None:
-        return None
-    name = "the files" if connectomes.id_source == "files" else "the connectomes"
-    own = Side(name, connectomes.ids, connectomes.id_source)
-    if theirs is not None:
-        column = Side(f"the column {phenotypes.index.name!r}", theirs)
-        return pair(own, column, f"Another column of IDs is named with --id. {BY_ORDER}")
-    if own.only_counts():
-        return None
-    raise InputError(
-        f"The connectomes have labels such as {own.labels[0]!r}, but no column of the phenotypes "
-        f"is known to hold IDs. Name it with id_column (--id): "
-        f"{', '.join(phenotypes.columns[:12])}. {BY_ORDER}"
-    )
-
-
 def _refuse_order_against_ids(connectomes: Connectomes, theirs: Sequence[str] | None) -> None:
     ids = connectomes.ids or ()
-    if len(set(ids)) < len(ids):
+    if connectomes.ids_repeat:
         raise InputError(
             "Some people have several connectomes, which pairing by order would take for "
             "strangers. Average them (--runs average), or pair by ID."
@@ -176,57 +126,50 @@ def _refuse_order_against_ids(connectomes: Connectomes, theirs: Sequence[str] | 
         )
 
 
-def _by_row_order(
-    connectomes: Connectomes, phenotypes: pd.DataFrame, requested: bool
-) -> tuple[np.ndarray, str]:
-    n_rows = len(connectomes.values)
-    if n_rows != len(phenotypes):
-        which = "to pair by order" if requested else "without IDs"
+def _check_row_order(n_rows: int, n_listed: int, theirs: Sequence[str] | None, how: str) -> None:
+    if n_rows != n_listed:
         raise InputError(
-            f"There are {n_rows:,} connectomes {which}, but {len(phenotypes):,} rows of "
+            f"There are {n_rows:,} connectomes {how}, but {n_listed:,} rows of "
             "phenotypes. List the connectomes' IDs in a file (--ids), or give one row for each. "
             "An empty row is skipped, so write n/a in it."
         )
-    if phenotypes.index.name is not None and "" in (ids := _labels(phenotypes.index)):
-        raise InputError(f"Row {ids.index('') + 1} of the phenotypes has no ID. Fill it in.")
-    start = "The connectomes" if requested else "The connectomes carry no IDs, so they"
-    return np.arange(n_rows), f"{start} are paired with the phenotypes by row order."
+    if theirs and "" in theirs:
+        raise InputError(f"Row {theirs.index('') + 1} of the phenotypes has no ID. Fill it in.")
 
 
 def _by_id(
     connectomes: Connectomes,
     phenotypes: pd.DataFrame,
-    theirs: Sequence[str],
-    spelling: dict[str, str],
+    theirs: tuple[str, ...] | None,
     conditions: Sequence[Condition],
-) -> tuple[np.ndarray, str]:
-    ids = connectomes.ids or ()
-    note = f"{len(spelling):,} subjects were matched by ID"
-    note += next((f", such as {a!r} with {b!r}." for a, b in spelling.items() if a != b), ".")
-    if connectomes.ids == theirs and SESSION not in connectomes.measures:
-        return np.arange(len(ids)), note
-
-    rows_of = defaultdict(list)
-    for row, label in enumerate(theirs):
-        rows_of[label].append(row)
-    candidates = [rows_of[spelling[label]] if label in spelling else [] for label in ids]
-    if any(len(rows) > 1 for rows in candidates):
-        candidates = _narrowed(candidates, connectomes, phenotypes, conditions)
-    for rows in candidates:
-        if len(rows) > 1:
-            raise InputError(
-                f"Subject {theirs[rows[0]]} has {len(rows)} rows in the phenotypes. Keep one, for "
-                "instance with where (--where 'visit == 1'), or add a column session_id that "
-                "matches the ses- of the files."
-            )
-    return np.array([rows[0] if rows else -1 for rows in candidates]), note
+) -> tuple[np.ndarray, str] | None:
+    """Each connectome's row and a note for the user, or None if the connectomes have no IDs."""
+    name = "the files" if connectomes.id_source == "files" else "the connectomes"
+    own = Side(name, connectomes.ids or (), connectomes.id_source)
+    if not own.labels or (theirs is None and own.only_counts()):
+        return None
+    if theirs is None:
+        raise InputError(
+            f"The connectomes have labels such as {own.labels[0]!r}, but no column of the "
+            "phenotypes is known to hold IDs. Name it with id_column (--id): "
+            f"{', '.join(phenotypes.columns[:12])}. {BY_ORDER}"
+        )
+    column = Side(f"the column {phenotypes.index.name!r}", theirs)
+    spelling = pair(own, column, f"Another column of IDs is named with --id. {BY_ORDER}")
+    if spelling is None:
+        return None
+    example = next((f", such as {a!r} with {b!r}" for a, b in spelling.items() if a != b), "")
+    is_in_step = own.labels == theirs and SESSION not in connectomes.measures
+    narrow = None if is_in_step else partial(_narrowed, connectomes, phenotypes, conditions)
+    rows = rows_by_label(own, replace(column, name="the phenotypes"), spelling, ONE_ROW, narrow)
+    return rows, f"{len(spelling):,} subjects were matched by ID{example}."
 
 
 def _narrowed(
-    candidates: list[list[int]],
     connectomes: Connectomes,
     phenotypes: pd.DataFrame,
     conditions: Sequence[Condition],
+    candidates: list[list[int]],
 ) -> list[list[int]]:
     """Choose among one person's rows by session, then by the conditions."""
     column = next((name for name in phenotypes if name_key(name) in SESSION_COLUMNS), None)

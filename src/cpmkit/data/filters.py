@@ -8,12 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cpmkit.data.columns import parse_numbers
+from cpmkit.data.columns import is_number, parse_numbers
 from cpmkit.data.ids import loose_key
-from cpmkit.data.names import clean
+from cpmkit.data.names import clean, find_column
 from cpmkit.errors import InputError, suggest
-from cpmkit.io.tables import find_column
-from cpmkit.io.text import is_number
 
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _CONDITION = re.compile(

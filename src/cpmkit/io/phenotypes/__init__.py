@@ -1,1 +1,0 @@
-"""Phenotypes from files."""
