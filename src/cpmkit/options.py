@@ -3,17 +3,19 @@
 This module imports the standard library only, to keep `cpmkit --help` quick.
 """
 
+import math
 import re
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from cpmkit.errors import InputError, suggest
 
 MAX_PERMUTATIONS = 1_000_000
 MAX_REPEATS = 1_000
+SIZE_PREFIXES = ("", "K", "M", "G", "T")
 READING_OPTIONS = ("edge_order", "diagonal", "asymmetric", "fisher_z")
 # These change how a run goes about its work, but not what it finds.
 EXECUTION_OPTIONS = ("n_jobs", "max_memory", "batch_size")
@@ -27,6 +29,8 @@ APPLY_OPTIONS = (
 # MATLAB and R walk their upper triangle column by column, which is NumPy's lower one row by row.
 PRODUCER_ORDERS = {"numpy": "upper", "matlab": "lower", "r": "lower", "nilearn": "lower"}
 
+Names: TypeAlias = str | int | Sequence[str | int] | None
+
 
 @dataclass(frozen=True)
 class Allowed:
@@ -34,20 +38,17 @@ class Allowed:
 
     description: str
     accepts: Callable[[Any], bool]
+    words: tuple[str, ...] = ()
 
 
 def _words(*words: str) -> Allowed:
-    return Allowed(", ".join(map(repr, words)), lambda v: isinstance(v, str) and v in words)
+    return Allowed(", ".join(map(repr, words)), lambda v: isinstance(v, str) and v in words, words)
 
 
-def _whole(low: int, high: int | None = None) -> Allowed:
+def _whole(low: int, high: float = math.inf) -> Allowed:
     return Allowed(
-        f"a whole number from {low}" + (f" to {high:,}" if high else " up"),
-        lambda v: (
-            isinstance(v, Integral)
-            and not isinstance(v, bool)
-            and low <= int(v) <= (high or int(v))
-        ),
+        f"a whole number from {low} " + ("up" if high == math.inf else f"to {high:,}"),
+        lambda v: isinstance(v, Integral) and not isinstance(v, bool) and low <= int(v) <= high,
     )
 
 
@@ -58,9 +59,9 @@ def _fraction(high: float = 1) -> Allowed:
     )
 
 
-def _list_of(*kinds: Allowed) -> Allowed:
+def _list_of(*kinds: Allowed, description: str = "a list of these") -> Allowed:
     return Allowed(
-        "a list of these",
+        description,
         lambda v: (
             isinstance(v, tuple) and v != () and all(any(k.accepts(x) for k in kinds) for x in v)
         ),
@@ -73,7 +74,7 @@ def parse_size(size: str | int) -> int | None:
     if not match:
         return None
     number, prefix, binary = match.groups()
-    return int(float(number) * (1024 if binary else 1000) ** " KMGT".index(prefix or " "))
+    return int(float(number) * (1024 if binary else 1000) ** SIZE_PREFIXES.index(prefix))
 
 
 NONE = Allowed("None", lambda v: v is None)
@@ -82,13 +83,15 @@ FUNCTION = Allowed("a function", callable)
 CORRECTION = _words("bonferroni", "sidak", "holm", "fdr_bh", "fdr_by")
 INPUT = _words("raw", "residualized")
 COLUMN = Allowed("a column's name or index", lambda v: isinstance(v, str | Integral))
-COLUMNS = (COLUMN, _list_of(COLUMN), Allowed("an empty list", lambda v: v == ()), NONE)
 SUBJECT = Allowed("a subject's ID", lambda v: isinstance(v, str | Integral))
-SUBJECTS = (SUBJECT, _list_of(SUBJECT), Allowed("an empty list", lambda v: v == ()), NONE)
+CLASS = Allowed("a class", lambda _: True)
+EMPTY_LIST = Allowed("an empty list", lambda v: v == ())
+COLUMNS = (COLUMN, _list_of(COLUMN), EMPTY_LIST, NONE)
+SUBJECTS = (SUBJECT, _list_of(SUBJECT), EMPTY_LIST, NONE)
 SPLITTER = Allowed(
     "a scikit-learn splitter", lambda v: hasattr(v, "split") and not isinstance(v, str | type)
 )
-SPLITS = _list_of(Allowed("", lambda v: isinstance(v, tuple | list) and len(v) == 2))
+SPLIT = Allowed("(train, test)", lambda v: isinstance(v, tuple | list) and len(v) == 2)
 ESTIMATOR = Allowed(
     "a scikit-learn estimator", lambda v: hasattr(v, "fit") and not isinstance(v, type)
 )
@@ -106,34 +109,34 @@ class Options:
     statistic: Any = _option(
         "pearson", "how an edge is related to the target", _words("pearson", "spearman"), FUNCTION
     )
-    threshold: Any = _option(
+    threshold: float | Sequence[float] = _option(
         0.01,
         "two-sided p that an edge must beat; a list is tuned",
         _fraction(),
         _list_of(_fraction()),
     )
-    correction: Any = _option(
+    correction: str | Sequence[str | None] | None = _option(
         None,
         "multiple-testing correction of the screen; a list is tuned",
         NONE,
         CORRECTION,
         _list_of(NONE, CORRECTION),
     )
-    sparsity: Any = _option(
+    sparsity: float | Sequence[float] | None = _option(
         None,
         "instead of a threshold, this fraction of the edges for each sign; a list is tuned",
         NONE,
         _fraction(0.5),
         _list_of(_fraction(0.5)),
     )
-    presence_filter: Any = _option(
+    presence_filter: bool | float | None = _option(
         False,
         "keep edges that are non-zero in at least this fraction of training subjects; true is 0.5",
         SWITCH,
         _fraction(),
         NONE,
     )
-    connected_components: Any = _option(
+    connected_components: bool | int | None = _option(
         False,
         "per sign, keep components of at least this many edges; true is 2",
         SWITCH,
@@ -157,8 +160,8 @@ class Options:
         INPUT,
         NONE,
     )
-    categorical: Any = _option(None, "numeric covariates that are categories", *COLUMNS)
-    splines: Any = _option(None, "covariates that get a natural cubic spline basis", *COLUMNS)
+    categorical: Names = _option(None, "numeric covariates that are categories", *COLUMNS)
+    splines: Names = _option(None, "covariates that get a natural cubic spline basis", *COLUMNS)
     harmonize: str | int | None = _option(
         None,
         "the covariate that names the sites, or 'strata': ComBat, fitted in training",
@@ -196,10 +199,8 @@ class Options:
         _words("continuous", "binary"),
         NONE,
     )
-    positive_class: Any = _option(
-        None,
-        "the class to predict; otherwise the one that sorts last",
-        Allowed("a class", lambda _: True),
+    positive_class: Hashable = _option(
+        None, "the class to predict; otherwise the one that sorts last", CLASS
     )
 
     # Validation
@@ -209,7 +210,7 @@ class Options:
         _whole(2),
         _words("loo", "strata"),
         SPLITTER,
-        replace(SPLITS, description="a list of (train, test)"),
+        _list_of(SPLIT, description="a list of (train, test)"),
     )
     n_repeats: int = _option(5, "reshuffles, where cv is a number", _whole(1, MAX_REPEATS))
     inner_cv: Any = _option(

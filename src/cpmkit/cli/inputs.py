@@ -14,11 +14,18 @@ from cpmkit.errors import InputError
 from cpmkit.options import Options
 from cpmkit.progress import Progress
 
+# Settings that `read_study` takes as they are.
+PASSED_ON = (
+    *("covariates", "groups", "strata", "missing_values", "sheet", "encoding", "where", "ids"),
+    *("timeseries", "time_axis", "variable", "runs", "edge_columns", "pair_by_order"),
+)
+
 
 def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any], dict[str, Any]]:
     """Read the files. Returns the data arguments of `analyze`, and its options."""
     options, covariates = options_in(settings), settings.get("covariates", ())
-    if options.get("harmonize") in {settings.get("strata")} - {None, *covariates}:
+    site = options.get("harmonize")
+    if site is not None and site == settings.get("strata") and site not in covariates:
         options["harmonize"] = "strata"
     fold_column = settings.get("fold_column")
     if fold_column and options.get("cv", Options.cv) != Options.cv:
@@ -33,27 +40,14 @@ def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any],
         else _source(sources),
         settings.get("phenotypes"),
         settings.get("target"),
-        covariates=covariates,
-        groups=settings.get("groups"),
-        strata=settings.get("strata"),
         annotations=list(dict.fromkeys([*annotations, *([fold_column] if fold_column else [])])),
         id_column=settings.get("id"),
-        missing_values=settings.get("missing_values", ()),
-        sheet=settings.get("sheet"),
-        where=settings.get("where", ()),
         options=Options(**options),
-        timeseries=settings.get("timeseries", False),
-        variable=settings.get("variable"),
         filters=_filters(settings.get("filter", [])),
-        runs=settings.get("runs"),
-        ids=settings.get("ids"),
         progress=progress,
-        encoding=encoding,
-        edge_columns=settings.get("edge_columns"),
-        time_axis=settings.get("time_axis"),
-        pair_by_order=settings.get("pair_by_order", False),
         n_nodes=None if atlas is None else len(atlas.regions),
         skip=[settings["atlas"]] if atlas is not None else [],
+        **{name: settings[name] for name in PASSED_ON if name in settings},
     )
     if options.get("categorical"):  # the flag also says how to read columns that are no covariates
         others = {settings.get(role) for role in ("target", "groups", "strata")} - set(covariates)

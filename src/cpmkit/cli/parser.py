@@ -78,8 +78,8 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     for name in ("report", "export"):
         commands[name].add_argument("results", metavar="DIR", help="a folder of results")
     commands["export"].add_argument("--out", metavar="DIR", help="default: export, inside DIR")
-    commands["demo"].add_argument("--out", metavar="DIR", help="default: cpmkit-demo")
-    commands["pitfalls"].add_argument("--out", metavar="DIR", help="default: cpmkit-pitfalls")
+    for name in ("demo", "pitfalls"):
+        commands[name].add_argument("--out", metavar="DIR", help=f"default: cpmkit-{name}")
     for name in ("demo", "pitfalls", "simulate"):
         commands[name].add_argument("--random-state", type=int, metavar="N", help="the seed")
     for name in COMMANDS.keys() - {"report"}:
@@ -163,13 +163,13 @@ def _plan(parser: argparse.ArgumentParser) -> None:
     learning.add_argument("--fractions", type=_numbers, metavar="X,X", help="shares of the sample")
 
 
-def _add_design(group: Any, parameters: dict[str, tuple[type, str]]) -> None:
+def _add_design(group: argparse._ActionsContainer, parameters: dict[str, tuple[type, str]]) -> None:
     for name, (kind, text) in parameters.items():
         if kind is bool:
             group.add_argument(flag(name), action="store_true", help=text)
         else:
-            convert = _numbers if kind is list else kind
-            group.add_argument(flag(name), type=convert, metavar="NX"[kind is not int], help=text)
+            convert, placeholder = _numbers if kind is list else kind, "N" if kind is int else "X"
+            group.add_argument(flag(name), type=convert, metavar=placeholder, help=text)
 
 
 def _numbers(text: str, kind: type = float) -> tuple[Any, ...]:

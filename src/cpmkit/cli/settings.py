@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from cpmkit.errors import InputError, suggest
-from cpmkit.options import EXECUTION_OPTIONS, SWITCH, Options
+from cpmkit.options import CLASS, COLUMN, EMPTY_LIST, EXECUTION_OPTIONS, SWITCH, Options
 
 Settings = dict[str, Any]
 
@@ -43,9 +43,7 @@ INPUTS = {
     "time_axis": Input("text", "rows|columns", "where the time series have their time points"),
     "edge_columns": Input("text", "PATTERN", "a table's edges: 'rsfmri_*', or FIRST:LAST"),
     "variable": Input("text", "NAME", "the array to take from a .mat or .npz file"),
-    "filter": Input(
-        "repeated", "KEY=VALUE", "keep files with this BIDS entity: --filter task=rest"
-    ),
+    "filter": Input("repeated", "KEY=VALUE", "keep files with a BIDS entity: --filter task=rest"),
     "runs": Input("text", "average|keep", "what to do with several connectomes of one person"),
     "ids": Input(
         "path", "FILE", "the connectomes' IDs in their order, or 'file name,ID', one a line"
@@ -63,7 +61,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def add_flags(group: Any, names: Iterable[str]) -> None:
+def add_flags(group: argparse._ActionsContainer, names: Iterable[str]) -> None:
     """Add a flag for each of these inputs and options to an argparse parser or group."""
     for name in names:
         if name in OPTIONS:
@@ -100,7 +98,7 @@ def options_in(settings: Settings) -> dict[str, Any]:
 def require(settings: Settings, *names: str) -> None:
     for name in names:
         if not settings.get(name):
-            how = "CONNECTOMES" if name == "connectomes" else f"{flag(name)} {INPUTS[name][1]}"
+            how = f"{flag(name)} {INPUTS[name].placeholder}" if name in INPUTS else name.upper()
             raise InputError(f"{how} is missing. Add it to the command, or to a --config file.")
 
 
@@ -138,12 +136,12 @@ def write_config(settings: Settings, path: Path) -> None:
     path.write_text(heading + tomli_w.dumps(kept), encoding="utf-8")
 
 
-def _add_option(group: Any, name: str) -> None:
+def _add_option(group: argparse._ActionsContainer, name: str) -> None:
     option = OPTIONS[name]
     allowed, text = option.metadata["allowed"], option.metadata["help"]
-    words = [kind.description.replace("'", "") for kind in allowed if kind.description[0] == "'"]
+    words = [word for kind in allowed for word in kind.words]
     if words and name != "cv":
-        text += f" [{words[0]}]"
+        text += f" [{', '.join(words)}]"
     if option.default is not None and option.default is not False:
         text += f" (default: {str(option.default).lower()})"
     text = text.replace("%", "%%")
@@ -155,16 +153,8 @@ def _add_option(group: Any, name: str) -> None:
             flag(f"no_{name}"), dest=name, action="store_false", help=argparse.SUPPRESS
         )
     else:
-        action = "append" if _takes_columns(name) else "store"
+        action = "append" if EMPTY_LIST in allowed else "store"
         group.add_argument(flag(name), action=action, metavar="VALUE", help=text)
-
-
-def _takes(name: str, value: Any) -> bool:
-    return any(kind.accepts(value) for kind in OPTIONS[name].metadata["allowed"])
-
-
-def _takes_columns(name: str) -> bool:
-    return _takes(name, ("a", "b")) and not _takes(name, object())
 
 
 def _convert(name: str, value: Any, base: Path) -> Any:
@@ -193,9 +183,10 @@ def _convert(name: str, value: Any, base: Path) -> Any:
 
 
 def _option_value(name: str, value: Any) -> Any:
-    if _takes(name, "a column or a class"):
-        if _takes_columns(name):
-            return _split(_as_list(value)) or None
+    allowed = OPTIONS[name].metadata["allowed"]
+    if EMPTY_LIST in allowed:
+        return _split(_as_list(value)) or None
+    if COLUMN in allowed or CLASS in allowed:  # a name stays as it is written
         return None if value == "" else value
     items = [_scalar(item) for item in _split(_as_list(value))]
     return items[0] if len(items) == 1 else items
@@ -219,7 +210,7 @@ def _split(items: list[Any]) -> list[Any]:
     return [part for group in parts for part in group if part != ""]
 
 
-def _resolve(path: Any, base: Path) -> str:
+def _resolve(path: object, base: Path) -> str:
     return str(base / Path(str(path)).expanduser())
 
 

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Callable
 from inspect import signature
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from cpmkit.simulate import BlockData, Cohort, block_model, cohort, weighted_edg
 from cpmkit.store.safe_output import staged
 from cpmkit.store.tables import write_table
 
-DESIGNS: dict[str, Callable[..., Any]] = {
+DESIGNS: dict[str, Callable[..., Cohort | BlockData]] = {
     "cohort": cohort,
     "block": block_model,
     "weighted": weighted_edge_model,

@@ -12,7 +12,7 @@ from cpmkit.data.pairing import Side, pair, rows_by_label
 from cpmkit.errors import InputError
 
 BY_ORDER = "If the rows are already in one order, pass .to_numpy()."
-ONE_ROW = "Give one row for each ID, or the connectomes' IDs in the same order."
+ONE_ROW = "Give one for each ID: several rows need the same IDs in the same order on both sides."
 
 
 @dataclass(frozen=True)
