@@ -24,9 +24,9 @@ from cpmkit.inference.p_values import p_values
 from cpmkit.inference.permutation_test import PermutationTest
 from cpmkit.inference.stability import agreement
 from cpmkit.inference.subnetworks import score_edges
-from cpmkit.methods.cpm.pipeline import fit_folds
 from cpmkit.methods.linear import variants_of
-from cpmkit.methods.metrics import LOSSES, pool, score
+from cpmkit.methods.metrics import pool, score
+from cpmkit.methods.registry import method_of
 from cpmkit.study.sample import sample_of
 
 ALPHA = 0.05
@@ -44,11 +44,11 @@ def smallest_p_values(**arguments: Any) -> dict[str, float]:
     study, splits, options = prepare(**{"n_permutations": 99} | arguments)
     sample, folds = sample_of(study), splits.folds
     variants = variants_of(sample.has_covariates, ("both",))
-    test = PermutationTest.of(sample, study.target, splits, variants, options)
+    test = PermutationTest.of(sample, study.target, splits, variants, method_of(options))
     if test.null.is_too_narrow():
         return {}
     targets = np.vstack([study.target, test.null.draw(0, options.n_permutations)])
-    fitted = fit_folds(sample, folds, targets, variants, options, probe=test.probe)
+    fitted = test.method.fit(sample, folds, targets, variants, probe=test.probe)
     statistics = test.statistics(fitted, targets)
 
     observed = [
@@ -57,7 +57,7 @@ def smallest_p_values(**arguments: Any) -> dict[str, float]:
     values = {key: value[0] for key, value in score(observed).items()}
     key = headline_of(Estimates(observed, values, {}))
     tested = {
-        "headline": statistics[str(key)] * (-1 if key.metric in LOSSES else 1),
+        "headline": statistics[str(key)] * (1 if key.measure.larger_is_better else -1),
         "p_fwer": statistics["max_abs_r"],
     }
     if sample.graph is not None:

@@ -129,9 +129,9 @@ def _true_scores(final: Predictor, sample: Sample, fresh: list[dict[str, Any]]) 
         strata=strata,
         observed=targets,
         baseline=np.full_like(targets, final.baseline[0]),
-        predictions=final.predict(Sample(edges, rows, covariates, sample.classify))[1],
+        predictions=final.predict(Sample(edges, rows, covariates, sample.kind))[1],
         variants=final.variants,
-        classify=sample.classify,
+        kind=sample.kind,
     )
     # A model without edges predicts a constant, which has no correlation: count that as 0.
     return {key: float(np.nan_to_num(value[0])) for key, value in score([held]).items()}

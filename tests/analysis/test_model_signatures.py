@@ -7,11 +7,12 @@ from cpmkit import simulate
 from cpmkit.analysis.model_signatures import Signatures
 from cpmkit.kernels.design import no_covariates
 from cpmkit.kernels.sample import Sample
+from cpmkit.targets import Continuous
 
 
 def recognised(training, new):
     def sample(values):
-        return Sample(values, np.arange(len(values)), no_covariates(len(values)))
+        return Sample(values, np.arange(len(values)), no_covariates(len(values)), Continuous())
 
     mean, rows = np.nanmean(training, axis=0), np.arange(len(training))
     return Signatures.of(sample(training), mean, rows).recognise(sample(new))

@@ -8,12 +8,13 @@ from cpmkit import simulate
 from cpmkit.audit import duplicates
 from cpmkit.kernels.design import no_covariates
 from cpmkit.kernels.sample import Sample
+from cpmkit.targets import Continuous
 
 STRONG = simulate.block_model(120, 200, signal=(1, 1))
 
 
 def pairs_in(edges):
-    sample = Sample(edges, np.arange(len(edges)), no_covariates(len(edges)))
+    sample = Sample(edges, np.arange(len(edges)), no_covariates(len(edges)), Continuous())
     return sorted(map(tuple, duplicates.find_duplicates(sample, 0)[0].tolist()))
 
 

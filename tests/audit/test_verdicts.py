@@ -14,6 +14,7 @@ from cpmkit.kernels.design import no_covariates
 from cpmkit.kernels.sample import Sample
 from cpmkit.methods.metrics import Key
 from cpmkit.options import Options
+from cpmkit.targets import Continuous
 from tests.method.cases import analyze, case, make_folds, make_sample, noise_sample, score
 
 QUICK = {"n_permutations": 99, "n_repeats": 1}
@@ -93,7 +94,9 @@ def test_overlap_that_a_loose_threshold_brings_is_not_substantial():
 def test_split_half_overlap_is_that_of_separate_screens():
     sample = make_sample(0, n=80, covariates=())
     result = analyze(sample, audit=True, threshold=0.05)
-    folds = half_folds(Sample(sample.edges, np.arange(80), no_covariates(80)), Options())
+    folds = half_folds(
+        Sample(sample.edges, np.arange(80), no_covariates(80), Continuous()), Options()
+    )
     overlaps = []
     for first, second in zip(folds[::2], folds[1::2], strict=True):
         assert sorted([*first.train, *second.train]) == list(range(80))

@@ -10,6 +10,7 @@ from cpmkit.errors import InputError
 from cpmkit.options import Options
 from cpmkit.study.build import build_study
 from cpmkit.study.quality import missing_regions, outlying_subjects
+from cpmkit.targets.binary import Binary
 
 N = 12
 IDS = [f"s{number:02}" for number in range(N)]
@@ -93,7 +94,7 @@ def test_everyone_left_out_is_listed_with_a_reason():
 def test_rows_left_out_by_the_reader_do_not_count_as_a_class():
     connectomes = replace(as_connectomes(EDGES, Options()), left_out={0: "filtered"})
     found = study(connectomes, ["third", *"ababababab", "a"])
-    assert (found.classes, reasons(found)) == (("a", "b"), {0: "filtered"})
+    assert (found.kind.classes, reasons(found)) == (("a", "b"), {0: "filtered"})
 
 
 @pytest.mark.parametrize(
@@ -103,17 +104,20 @@ def test_any_two_values_are_classes(classes):
     truth = np.arange(N) % 3 == 0
     target = [classes[int(value)] for value in truth]
     found = study(target=target)
-    assert (found.classes, found.target.tolist()) == (classes, truth.tolist())
+    assert (found.kind.classes, found.target.tolist()) == (classes, truth.tolist())
     for name in (classes[0], str(classes[0])):
         flipped = study(target=target, positive_class=name)
-        assert (flipped.classes, flipped.target.tolist()) == (classes[::-1], (~truth).tolist())
+        assert (flipped.kind.classes, flipped.target.tolist()) == (classes[::-1], (~truth).tolist())
 
 
 def test_a_class_is_recognised_in_another_spelling_unless_that_is_ambiguous():
-    assert study(target=["False", "True"] * 6, positive_class=False).classes == ("True", "False")
-    assert study(target=["a", "A"] * 6, positive_class="A").classes == ("a", "A")
+    assert study(target=["False", "True"] * 6, positive_class=False).kind.classes == (
+        "True",
+        "False",
+    )
+    assert study(target=["a", "A"] * 6, positive_class="A").kind.classes == ("a", "A")
     trained = study(covariates=AGE).covariates
-    new = study(EDGES[:2], ["TRUE", "0"], AGE[:2], trained=trained, classes=("False", "True"))
+    new = study(EDGES[:2], ["TRUE", "0"], AGE[:2], trained=trained, kind=Binary(("False", "True")))
     assert new.target.tolist() == [1, 0]
 
 
@@ -172,12 +176,12 @@ def test_harmonize_codes_the_sites():
 def test_a_new_cohort_may_be_small_with_one_class_or_no_target():
     trained = study(covariates=pd.DataFrame({"site": ["a", "b"] * 6})).covariates
     new = pd.DataFrame({"unused": [np.nan, 1], "site": ["c", "b"]})
-    found = study(EDGES[:2], [1.0, 1.0], new, trained=trained, classes=(2, 1))
+    found = study(EDGES[:2], [1.0, 1.0], new, trained=trained, kind=Binary((2, 1)))
     assert (found.target.tolist(), found.covariates.values.tolist()) == ([1, 1], [[-1], [1]])
     assert study(EDGES[:2], [3, 4], new, trained=trained).target.tolist() == [3, 4]
     assert np.isnan(study(EDGES[:2], None, new, trained=trained).target).all()
     with pytest.raises(InputError, match="knows the classes 2 and 1"):
-        study(EDGES[:2], [0, 1], new, trained=trained, classes=(2, 1))
+        study(EDGES[:2], [0, 1], new, trained=trained, kind=Binary((2, 1)))
 
 
 def test_repeated_ids_need_groups_that_keep_them_together():

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from cpmkit import CPMClassifier, CPMRegressor, CPMTransformer, InputError, Options, simulate
-from cpmkit.estimators import base
+from cpmkit.methods.cpm import method
 
 ESTIMATORS = (CPMTransformer, CPMRegressor, CPMClassifier)
 COHORT = simulate.cohort(90, 14, true_r2=0.6, confound_r2=0.1, n_sites=3)
@@ -148,9 +148,9 @@ def test_the_regressor_fits_a_line_to_a_target_of_two_values():
 
 
 def test_an_array_is_used_in_place_and_is_not_kept(monkeypatch):
-    samples, fit_folds = [], base.fit_folds
+    samples, fit_folds = [], method.fit_folds
     monkeypatch.setattr(
-        base, "fit_folds", lambda s, *rest: samples.append(s) or fit_folds(s, *rest)
+        method, "fit_folds", lambda s, *rest, **kw: samples.append(s) or fit_folds(s, *rest, **kw)
     )
     fitted = CPMTransformer().fit(X, Y)
     assert np.shares_memory(samples[0].values, X)

@@ -74,9 +74,9 @@ def test_more_values_or_fractions_are_a_measurement(study, values):
 
 def test_two_values_may_be_a_measurement(study):
     people = table(score=np.arange(N) % 2 * 10)
-    assert study(people).classes == study(people, categorical="score").classes == (0, 10)
+    assert study(people).kind.classes == study(people, categorical="score").kind.classes == (0, 10)
     found = study(people, target_type="continuous")
-    assert (found.classes, set(found.target)) == (None, {0, 10})
+    assert (found.kind.classes, set(found.target)) == (None, {0, 10})
 
 
 @pytest.mark.parametrize("target_type", [None, "continuous"])

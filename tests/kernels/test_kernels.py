@@ -17,6 +17,7 @@ from cpmkit.methods.cpm.screen import critical_r
 from cpmkit.methods.cpm.selection import survey
 from cpmkit.methods.linear import variants_of
 from cpmkit.options import Options
+from cpmkit.targets import Continuous
 
 
 def make_sample(rng, n_subjects, n_edges, missing):
@@ -28,7 +29,7 @@ def make_sample(rng, n_subjects, n_edges, missing):
     columns[:3, 0], columns[3:6, 2] = np.nan, -1
     levels = (None, None, tuple("abcde"))
     covariates = Covariates(columns, ("year", "age", "site"), levels, (False, True, False))
-    return Sample(values, np.arange(n_subjects), covariates)
+    return Sample(values, np.arange(n_subjects), covariates, Continuous())
 
 
 def training_sets(sample, n_folds):
@@ -77,7 +78,7 @@ def test_networks_that_overlap_are_summed_as_each_alone(n_folds, share, standard
     rng = np.random.default_rng(2)
     values = rng.standard_normal((40, 7000), np.float32)
     values[35:][rng.random((5, 7000)) < 0.1] = np.nan
-    sample = Sample(values, np.arange(40), no_covariates(40))
+    sample = Sample(values, np.arange(40), no_covariates(40), Continuous())
     masks = (rng.random((3, 1, 2, 7000)) < share) & (rng.random((3, n_folds, 2, 7000)) < 0.8)
     mean, sd = rng.random((2, n_folds, 7000)) + 0.5
     sums = network_sums(sample, EdgeSets.from_masks(masks), mean, sd, standardize)

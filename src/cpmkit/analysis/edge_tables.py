@@ -18,6 +18,7 @@ from cpmkit.methods.cpm.fitting import Predictor
 from cpmkit.methods.cpm.rounds import screening_set_of
 from cpmkit.methods.cpm.selection import correlations
 from cpmkit.methods.linear import NETWORKS, Variant
+from cpmkit.transforms import apply_transforms, transforms_learn
 
 SUBNETWORK_COLUMNS = ["subnetwork", "network", "n_edges", "n_nodes", "statistic", "p_value"]
 STABILITY_COLUMNS = [
@@ -48,21 +49,14 @@ def signs_of(predictor: Predictor) -> np.ndarray:
     return positive.astype(np.int64) - negative
 
 
-def selection_frequency(validation: Validation) -> np.ndarray:
-    """Sign × edges: the share of the folds that selected it."""
-    selected, n_edges = validation.fitted.selected[0], validation.test.sample.n_edges
-    counts = [
-        np.bincount(selected[:, sign].compact().edges, minlength=n_edges) for sign in range(2)
-    ]
-    return np.array(counts) / selected.shape[0]
-
-
 def edge_tables(
     validation: Validation, final: Predictor, layout: Layout, atlas: Atlas | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The edges, and the subnetworks."""
     r, p_fwer = _associations(validation, final)
-    frequency = selection_frequency(validation)
+    frequency = np.full((len(SIGNS), layout.n_edges), np.nan)
+    if validation.test.method.selects_edges:
+        [frequency] = validation.selections.frequency(layout.n_edges)
     subnetworks, membership, p_subnetwork = _subnetworks(validation)
     edges = edge_labels(layout, atlas).assign(
         r=r,
@@ -79,9 +73,10 @@ def edge_tables(
 def _associations(validation: Validation, final: Predictor) -> tuple[np.ndarray, np.ndarray]:
     """Each edge's semipartial correlation in the whole sample, and its max-|t| p-value."""
     test = validation.test
-    sample, options, target = test.sample, test.options, test.null.target
+    sample, options = test.sample, test.options
     everyone = np.arange(sample.n_subjects)
     screening = screening_set_of(sample, everyone, options)
+    [target] = sample.kind.responses(test.null.target[None], screening)
     assert test.probe is not None
     # The null's covariates are usually the screen's, and then one pass serves both.
     sets = (
@@ -91,9 +86,11 @@ def _associations(validation: Validation, final: Predictor) -> tuple[np.ndarray,
     )
     partial = correlations(sample, sets, target, options)
     r = partial[0]
-    if final.harmonizer:
-        harmonized = final.harmonizer.transform(sample)
-        [r] = correlations(harmonized, [screening], target, replace(options, presence_filter=False))
+    if transforms_learn(options):
+        transformed = apply_transforms(sample, final.transforms)
+        [r] = correlations(
+            transformed, [screening], target, replace(options, presence_filter=False)
+        )
     y = (
         SortedRows(target[None]).ranks(everyone)[:, 0]
         if options.statistic == "spearman"
@@ -110,9 +107,9 @@ def _subnetworks(validation: Validation) -> tuple[pd.DataFrame, np.ndarray, np.n
     sample, options = validation.test.sample, validation.test.options
     membership, p_edge = np.full((2, sample.n_edges), np.nan)
     components = []
-    if options.subnetwork_test and sample.graph is not None:
+    if "subnetwork" in validation.observed and sample.graph is not None:
         n_folds = len(validation.test.splits.folds)
-        counted, _ = agreement(validation.fitted.selected, sample.n_edges)
+        counted, _ = agreement(validation.selections.selected, sample.n_edges)
         scored = score_edges(counted, n_folds, sample.graph, options)
         null = validation.nulls.get("subnetwork", np.empty(0))
         for sign, network in enumerate(SIGNS):
@@ -154,7 +151,9 @@ def stability_row(
 
 
 def stability_table(validation: Validation) -> pd.DataFrame:
-    selected, n_edges = validation.fitted.selected[0], validation.test.sample.n_edges
+    if not validation.test.method.selects_edges:
+        return pd.DataFrame(columns=STABILITY_COLUMNS)
+    selected, n_edges = validation.selections.selected[0], validation.test.sample.n_edges
     rows = []
     for measure in ("jaccard", "nogueira"):
         for network in NETWORKS:

@@ -20,6 +20,7 @@ from cpmkit.methods.linear import COVARIATES, Variant
 from cpmkit.options import READING_OPTIONS, Options
 from cpmkit.study.build import NO_ROW, Study, build_study
 from cpmkit.study.sample import sample_of
+from cpmkit.targets import Label, Target
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,7 +44,7 @@ class Model:
     predictor: Predictor
     layout: Layout
     covariates: Covariates  # their coding, without any rows
-    classes: tuple[Any, Any] | None
+    kind: Target
     site_names: tuple[str, ...]
     n_subjects: int
     options: dict[str, Any]
@@ -56,13 +57,17 @@ class Model:
             predictor,
             study.connectomes.layout,
             replace(study.covariates, values=study.covariates.values[:0].copy()),
-            study.classes,
+            study.kind,
             study.site_names,
             len(study.rows),
             options_as_json(vars(options)),
             Signatures.of(sample_of(study), predictor.networks.mean, study.subjects),
             study.target_name,
         )
+
+    @property
+    def classes(self) -> tuple[Label, ...] | None:
+        return self.kind.classes
 
     @property
     def positive_edges(self) -> np.ndarray:
@@ -162,7 +167,7 @@ class Model:
             align(study.connectomes, self.layout),
             study.rows,
             replace(self.covariates, values=covariates),
-            classify=self.classes is not None,
+            self.kind,
             sites=sites,
         )
         from_table = self.layout.from_table or study.connectomes.layout.from_table

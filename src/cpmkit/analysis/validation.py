@@ -5,16 +5,16 @@ from time import perf_counter
 
 import numpy as np
 
-from cpmkit.analysis.forecast import SLOW_BATCH_SECONDS, Plan, has_python_loops
+from cpmkit.analysis.forecast import SLOW_BATCH_SECONDS, Plan
 from cpmkit.inference.batches import Runner
 from cpmkit.inference.intervals import resample_cross_validation
 from cpmkit.inference.p_values import p_values
 from cpmkit.inference.permutation_test import PermutationTest, Statistics
 from cpmkit.kernels.sample import Sample
-from cpmkit.methods.cpm.pipeline import Fitted
-from cpmkit.methods.linear import NETWORKS, Variant, variants_of
-from cpmkit.methods.metrics import LOSSES, HeldOut, Key, Scores, pool, score
-from cpmkit.options import Options
+from cpmkit.methods.base import Fitted, Method
+from cpmkit.methods.cpm.pipeline import Selected, selections_of
+from cpmkit.methods.linear import NETWORKS, Variant
+from cpmkit.methods.metrics import HeldOut, Key, Scores, pool, score
 from cpmkit.study.splits import Splits
 
 
@@ -34,12 +34,16 @@ class Estimates:
 
 @dataclass(frozen=True)
 class Validation:
-    test: PermutationTest  # holds the sample, the splits, the variants and the options
+    test: PermutationTest  # holds the sample, the splits, the variants and the method
     fitted: Fitted  # the observed run: one column
     estimates: Estimates
     observed: Statistics
     nulls: Statistics  # empty if no permutations were run
     plan: Plan
+
+    @property
+    def selections(self) -> Selected:
+        return selections_of(self.fitted)
 
     def p_value(self, name: str, larger_wins: bool = True) -> float:
         if name not in self.nulls:
@@ -50,20 +54,21 @@ class Validation:
         if str(key) not in self.nulls or np.isnan(self.estimates.values[key]):
             return np.nan
         # Without edges there is no evidence, even if the permutations' edges only did harm.
-        if key.network in NETWORKS and not self.n_selected(key.network).any():
+        selects = self.test.method.selects_edges and key.network in NETWORKS
+        if selects and not self.n_selected(key.network).any():
             return 1.0
-        return self.p_value(str(key), key.metric not in LOSSES)
+        return self.p_value(str(key), key.measure.larger_is_better)
 
     def n_selected(self, network: str) -> np.ndarray:
         """Per fold."""
-        return self.fitted.selected.sizes[0] @ Variant("connectome", network).uses[:2]
+        return self.selections.selected.sizes.sum(axis=0) @ Variant("connectome", network).uses[:2]
 
 
 def validate(
     sample: Sample,
     target: np.ndarray,
     splits: Splits,
-    options: Options,
+    method: Method,
     runner: Runner,
     *,
     stage: str = "Permutations",
@@ -71,9 +76,10 @@ def validate(
     scores_only: bool = True,
 ) -> Validation:
     """Unless `scores_only`, also test single edges, subnetworks and stability."""
-    variants = variants or variants_of(sample.has_covariates)
-    test = PermutationTest.of(sample, target, splits, variants, options, scores_only=scores_only)
-    plan = Plan.of(sample, splits, options, test.null, scores_only=scores_only)
+    options = method.options
+    variants = variants or method.variants(sample.has_covariates)
+    test = PermutationTest.of(sample, target, splits, variants, method, scores_only=scores_only)
+    plan = Plan.of(sample, splits, method, test.null, scores_only=scores_only)
     total = 0 if options.n_permutations and test.null.is_too_narrow() else options.n_permutations
     seconds, size = plan.seconds_per_column, plan.batch_size
     observed_runs: list[tuple[Fitted, Statistics]] = []
@@ -84,7 +90,7 @@ def validate(
         observed_runs.append((fitted, observed))
         return permuted
 
-    if has_python_loops(options):  # alone, the observed run tells how long a permutation takes
+    if method.loops_in_python:  # alone, the observed run tells how long a permutation takes
         runner.report("Cross-validation", 0, 1, seconds * (total + 1))
         began = perf_counter()
         with_observed(0, 0)
@@ -107,14 +113,4 @@ def headline_of(estimates: Estimates) -> Key:
     if beyond_covariates in estimates.values:
         return beyond_covariates
     held = estimates.repeats[0]
-    if held.classify and not _has_pairs_to_rank(held):
-        return Key("connectome", "both", "log_loss")
-    metric = "roc_auc" if held.classify else "r"
-    return Key("connectome", "both", metric if held.strata is None else f"{metric}_within")
-
-
-def _has_pairs_to_rank(held: HeldOut) -> bool:
-    """Whether most of the rarer class share a test fold with the other class, as the AUC needs."""
-    classes = held.observed[0]
-    rarer = classes == (classes.mean() <= 0.5)
-    return bool(np.isin(held.folds[rarer], held.folds[~rarer]).sum() * 2 > rarer.sum())
+    return Key("connectome", "both", held.kind.headline(held))

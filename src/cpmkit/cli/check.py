@@ -8,6 +8,7 @@ from cpmkit.cli.settings import Settings, gather, require
 from cpmkit.cli.terminal import duration, progress_display, say
 from cpmkit.data.atlas import Atlas, fit_atlas
 from cpmkit.errors import some
+from cpmkit.methods.registry import prepare
 from cpmkit.options import Options
 from cpmkit.study.build import Study, build_study
 from cpmkit.study.quality import missing_regions, outlying_subjects
@@ -30,18 +31,15 @@ def execute(given: Settings) -> None:
         data, chosen = read_inputs(settings, progress)
     atlas, options = data.pop("atlas"), Options(**chosen)
     study = build_study(**data, options=options)
-    layout = study.connectomes.layout
-    options = options.resolve(
-        has_covariates=bool(study.covariates.names), has_nodes=layout.n_nodes is not None
-    )
-    atlas = fit_atlas(atlas, layout)
+    sample, method = prepare(study, options)
+    options, atlas = method.options, fit_atlas(atlas, study.connectomes.layout)
     splits = make_splits(study, options)
-    seconds, n_bytes = forecast(study, splits, options)
+    seconds, n_bytes = forecast(study, sample, splits, method)
     outliers = outlying_subjects(study)
     sections = {
         "Read": _read(study, atlas),
         "Pairings (connectome, ID, target)": _pairings(study),
-        "Target": [_target(study)],
+        "Target": [f"{study.target_name}: {study.kind.describe(study.target)}"],
         "Covariates": _covariates(study),
         "Left out": _left_out(study.excluded),
         "Missing edges": _missing(study, atlas),
@@ -77,23 +75,12 @@ def _pairings(study: Study) -> list[str]:
     lines = []
     for subject in np.unique(np.linspace(0, len(study.rows) - 1, N_PAIRINGS, dtype=int)).tolist():
         file, place = study.origin(subject)
-        value = study.target[subject]
-        target = f"{value:.10g}" if study.classes is None else study.classes[int(value)]
+        target = study.kind.label(study.target[subject])
         lines.append(
             f"{file or f'connectome {study.rows[subject] + 1}'}: {study.subjects[subject]}, "
             f"{study.target_name} = {target}" + (f" ({place})" if place else "")
         )
     return lines
-
-
-def _target(study: Study) -> str:
-    if study.classes is None:
-        return f"{study.target_name}: regression, {_spread(study.target)}"
-    n_positive = int(study.target.sum())
-    return (
-        f"{study.target_name}: classification; the positive class is {study.classes[1]} "
-        f"({n_positive:,}), the other is {study.classes[0]} ({len(study.rows) - n_positive:,})"
-    )
 
 
 def _spread(values: np.ndarray) -> str:

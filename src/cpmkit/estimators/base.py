@@ -15,13 +15,12 @@ from cpmkit.errors import InputError
 from cpmkit.estimators.columns import Columns, as_features
 from cpmkit.kernels.parallel import threads
 from cpmkit.kernels.sample import Sample
-from cpmkit.methods.cpm.learners import check_estimator_task
-from cpmkit.methods.cpm.pipeline import fit_folds, whole_fold
+from cpmkit.methods.cpm.pipeline import selections_of, whole_fold
 from cpmkit.methods.cpm.selection import rules_of
 from cpmkit.methods.linear import NETWORKS, variants_of
+from cpmkit.methods.registry import prepare
 from cpmkit.options import Options
 from cpmkit.study.build import MIN_SUBJECTS, Study, build_study
-from cpmkit.study.sample import sample_of
 
 COLUMN_OPTIONS = ("categorical", "splines", "harmonize")
 
@@ -85,21 +84,18 @@ class BaseCPM(BaseEstimator):
         if not may_classify or len(np.unique(y)) > 2:
             options = replace(options, target_type="continuous")
         study = build_study(data, y, covariates, groups, None, None, options, check_codes=False)
-        sample = sample_of(study)
-        options = options.resolve(
-            has_covariates=sample.has_covariates, has_nodes=data.layout.n_nodes is not None
-        )
-        check_estimator_task(options.model, sample.classify)
+        sample, method = prepare(study, options)
+        options = method.options
         # Tuning judges by both networks, whichever is asked for.
         variants = variants_of(sample.has_covariates, tuple(dict.fromkeys([self.sign, "both"])))
         with threads(options.n_jobs):
             whole = whole_fold(sample, options)
-            fitted = fit_folds(sample, [whole], study.target[None], variants, options)
+            fitted = method.fit_everyone(sample, whole, study.target, variants)
 
         predictor = fitted.fits[0].predictor
         assert predictor is not None
         self._predictor, self._columns, self._settings = predictor, columns, options
-        self._layout, self._classify = data.layout, sample.classify
+        self._layout, self._kind = data.layout, study.kind
         self._coding = replace(study.covariates, values=study.covariates.values[:0].copy())
         self.n_features_in_ = columns.count
         self.__dict__.pop("feature_names_in_", None)
@@ -108,7 +104,9 @@ class BaseCPM(BaseEstimator):
         place = _column_of_each_edge(columns, data.layout, options)
         self.positive_edges_ = place[predictor.networks.selected.members(0, 0)]
         self.negative_edges_ = place[predictor.networks.selected.members(0, 1)]
-        self.threshold_, self.correction_, self.sparsity_ = rules_of(options)[fitted.rules[0, 0]]
+        if method.selects_edges:
+            rule = rules_of(options)[selections_of(fitted).rules[0, 0]]
+            self.threshold_, self.correction_, self.sparsity_ = rule
         return study
 
     def _options(self, columns: Columns) -> Options:
@@ -133,7 +131,7 @@ class BaseCPM(BaseEstimator):
         if isinstance(site := self._settings.harmonize, str):
             codes = covariates.values[:, covariates.names.index(site)]
             sites = np.nan_to_num(codes, nan=-1).astype(np.int64)
-        sample = Sample(values, np.arange(len(values)), covariates, self._classify, sites=sites)
+        sample = Sample(values, np.arange(len(values)), covariates, self._kind, sites=sites)
         with threads(self._settings.n_jobs):
             strengths, predictions = self._predictor.predict(sample)
         return strengths[0], predictions[:, 0]

@@ -18,15 +18,14 @@ from scipy.special import stdtrit
 from cpmkit.kernels import measures
 from cpmkit.kernels.sample import Sample
 from cpmkit.methods.linear import COVARIATES, Variant
-from cpmkit.methods.metrics import CORRELATIONS, LOSSES, HeldOut, Key, Scores, score
+from cpmkit.methods.metrics import HeldOut, Key, Scores, mean_correlation, score
+from cpmkit.targets import METRICS
 
 N_RESAMPLES = 200
 Z_95 = 1.959964
 METHOD = (
     "a bootstrap of subjects, groups or held-out sites, widened for the overlap of training sets"
 )
-AREAS = ("roc_auc", "roc_auc_pooled", "roc_auc_within")
-PROPORTIONS = (*AREAS, "balanced_accuracy", "accuracy", "f1")
 CONSTANT = Variant("constant", "none")
 # These three were set by simulation; see `_training_variances`.
 LEAST_NOISE_VARIANCE, FOLDS_PER_VARIANCE, FADING = 1.5, 3, 40
@@ -90,16 +89,17 @@ def interval(
         return np.nan, np.nan
     centre, margin = resampled.mean(), Z_95 * resampled.std(ddof=1)
     sides, tiny = np.array([-margin, margin]), 1e-9
+    scale = METRICS[metric].scale
     if difference or margin < tiny:
         low, high = centre + sides
-    elif metric in CORRELATIONS:
+    elif scale == "correlation":
         centre = np.clip(centre, tiny - 1, 1 - tiny)
         low, high = np.tanh(np.arctanh(centre) + sides / (1 - centre**2))
-    elif metric in PROPORTIONS:  # Wilson's, for the number of trials that would give this spread
+    elif scale == "proportion":  # Wilson's, for the number of trials that would give this spread
         centre = np.clip(centre, tiny, 1 - tiny)
         pull = margin**2 / (centre * (1 - centre))
         low, high = (centre + pull / 2 + sides * np.hypot(1, pull / 2 / margin)) / (1 + pull)
-    elif metric in LOSSES:
+    elif scale == "loss":
         low, high = centre * np.exp(sides / centre)
     else:
         low, high = np.minimum(centre + sides, 1)
@@ -150,11 +150,11 @@ def _tests_whole(held: HeldOut, sites: np.ndarray) -> bool:
 
 
 def _baseline_of(variant: Variant) -> Variant:
-    return COVARIATES if variant.model.endswith("full") else CONSTANT
+    return COVARIATES if variant.adds_to_covariates else CONSTANT
 
 
 def _with_constant(held: HeldOut) -> HeldOut:
-    constant = np.full_like(held.predictions[:1], held.observed.mean())
+    constant = held.kind.guess(held.observed)[None]
     predictions = np.concatenate([held.predictions, constant])
     return replace(held, predictions=predictions, variants=(*held.variants, CONSTANT))
 
@@ -183,8 +183,9 @@ def _deviations(repeats: Sequence[HeldOut], units: np.ndarray, seed: int) -> Sco
         deviations[key] = _centred(scale * change)
     if len(repeats) > 1:
         # Reshuffled folds pair everyone in the end; one repeat's few pairs overstate the noise.
-        for key in [key for key in deviations if key.metric == "roc_auc"]:
-            deviations[key] = deviations[key._replace(metric="roc_auc_pooled")]
+        for key in deviations:
+            if pooled := key.measure.pooled:
+                deviations[key] = deviations[key._replace(metric=pooled)]
     return deviations
 
 
@@ -213,9 +214,11 @@ def _added_correlations(held: HeldOut) -> np.ndarray:
         baseline = held.baseline
         if _baseline_of(variant) == COVARIATES:
             baseline = held.predictions[held.variants.index(COVARIATES)]
-        pair = np.array([held.predictions[index], held.observed]) - baseline
+        pair = np.array(
+            [held.predictions[index] - baseline, held.kind.residuals(held.observed, baseline)]
+        )
         added, left = measures.centre_within(pair, strata, everyone)
-        r[index] = measures.correlation(added[None], left, everyone)[0, 0]
+        r[index] = mean_correlation(added, left, everyone, held.kind.width)[0]
     return np.nan_to_num(r)
 
 
@@ -228,7 +231,7 @@ def _ranking_scores(repeats: Sequence[HeldOut]) -> dict[Key, float]:
     return {
         key: float(np.nan_to_num(value[0]))
         for key, value in score(repeats, centred=True).items()
-        if key.metric in (*CORRELATIONS, *AREAS) and key.model != "increment"
+        if key.measure.scale_free and key.model != "increment"
     }
 
 
@@ -244,12 +247,10 @@ def _with_unseen_errors(
     Its weight is exponential, as in a Bayesian bootstrap. It matters only near a perfect score.
     """
     held = repeats[0]
-    count = _count_tested(repeats, units)
-    if held.classify:
-        tested = np.concatenate([units[each.subjects] for each in repeats])
-        cases = np.concatenate([each.observed[0] for each in repeats]) == 1
-        count = min(len(np.unique(tested[side])) for side in (cases, ~cases))
-    constant = _with_constant(held).predictions[-1:]
+    tested = np.concatenate([units[each.subjects] for each in repeats])
+    observed = np.concatenate([each.observed[0] for each in repeats])
+    count = held.kind.count_informative(observed, tested)
+    constant = held.kind.guess(held.observed)[None]
     guessing = score([replace(held, predictions=constant, variants=(CONSTANT,))])
     chance = {key.metric: np.nan_to_num(value[0]) for key, value in guessing.items()}
     weights = np.random.default_rng([seed, 3]).exponential(1 / (count + 1), N_RESAMPLES)

@@ -11,11 +11,11 @@ from cpmkit.inference.subnetworks import score_edges
 from cpmkit.kernels.design import TrainingSet, no_covariates, with_strata
 from cpmkit.kernels.parallel import parallel_map
 from cpmkit.kernels.sample import Sample
-from cpmkit.methods.cpm.fitting import fit_covariates
-from cpmkit.methods.cpm.pipeline import Fitted, fit_folds
+from cpmkit.methods.base import Fitted, Method
+from cpmkit.methods.cpm.pipeline import selections_of
 from cpmkit.methods.cpm.screen import screening_set
 from cpmkit.methods.linear import COVARIATES, NETWORKS, Variant
-from cpmkit.methods.metrics import CORRELATIONS, Scores, pool, score
+from cpmkit.methods.metrics import Scores, pool, score
 from cpmkit.options import Options
 from cpmkit.study.splits import Splits
 
@@ -29,7 +29,7 @@ class PermutationTest:
     sample: Sample
     splits: Splits
     variants: tuple[Variant, ...]
-    options: Options
+    method: Method
     null: Null
     unlinked: Null | None  # for the `covariates` model, where `null` keeps their link
     probe: TrainingSet | None  # the whole sample, for `p_fwer`; None to test the scores alone
@@ -41,10 +41,11 @@ class PermutationTest:
         target: np.ndarray,
         splits: Splits,
         variants: tuple[Variant, ...],
-        options: Options,
+        method: Method,
         *,
         scores_only: bool = False,
     ) -> Self:
+        options = method.options
         conditional = options.null == "conditional"
         unlinked = probe = None
         if conditional and COVARIATES in variants:
@@ -56,8 +57,12 @@ class PermutationTest:
                 with_strata(kept, sample.strata), np.arange(sample.n_subjects), options
             )
         return cls(
-            sample, splits, variants, options, null_of(sample, target, options), unlinked, probe
+            sample, splits, variants, method, null_of(sample, target, options), unlinked, probe
         )
+
+    @property
+    def options(self) -> Options:
+        return self.method.options
 
     def __call__(self, start: int, stop: int) -> Statistics:
         return self.run(start, stop, with_observed=False)[2]
@@ -66,21 +71,24 @@ class PermutationTest:
         self, start: int, stop: int, *, with_observed: bool
     ) -> tuple[Fitted, Statistics, Statistics]:
         """The observed target's fit and statistics, if asked for; and the permutations'."""
-        sample, folds, options = self.sample, self.splits.folds, self.options
+        sample, folds, method = self.sample, self.splits.folds, self.method
         lead = int(with_observed)
+        lead_rows = lead * sample.kind.width
         targets = np.vstack([self.null.target[None][:lead], self.null.draw(start, stop)])
-        kept = None if self.probe else lead  # only the tests of edges need every selection
-        fitted = fit_folds(
-            sample, folds, targets, self.variants, options, probe=self.probe, n_selections=kept
+        kept = None if self.probe else lead_rows  # only the tests of edges need every selection
+        fitted = method.fit(
+            sample, folds, targets, self.variants, probe=self.probe, n_selections=kept
         )
         statistics = self.statistics(fitted, targets)
-        fitted = fitted.first_columns(lead)
+        fitted = fitted.first_rows(lead_rows)
         permuted = {name: values[lead:] for name, values in statistics.items()}
         if self.unlinked and stop > start:
             drawn = self.unlinked.draw(start, stop)
-            fits = parallel_map(lambda fold: fit_covariates(sample, fold, drawn, options), folds)
+            fits = parallel_map(lambda fold: method.fit_covariates(sample, fold, drawn), folds)
             repeats = pool(sample, folds, fits, drawn, (COVARIATES,))
-            permuted |= tested_scores(score(repeats, centred=self.splits.follow_target), options)
+            permuted |= tested_scores(
+                score(repeats, centred=self.splits.follow_target), self.options
+            )
         return fitted, {name: values[:lead] for name, values in statistics.items()}, permuted
 
     def statistics(self, fitted: Fitted, targets: np.ndarray) -> Statistics:
@@ -90,15 +98,18 @@ class PermutationTest:
         statistics = tested_scores(score(repeats, centred=self.splits.follow_target), self.options)
         if fitted.peaks is None:
             return statistics
-        statistics["max_abs_r"] = fitted.peaks
-        counted, measures = agreement(fitted.selected, sample.n_edges)
+        # The largest of a column's rows corrects over them too.
+        by_column = sample.kind.by_column
+        statistics["max_abs_r"] = by_column(fitted.peaks).max(axis=1)
+        if not self.method.selects_edges:
+            return statistics
+        counted, measures = agreement(selections_of(fitted).selected, sample.n_edges)
         for measure, values in measures.items():
-            statistics |= {
-                f"{measure}/{network}": values[:, i] for i, network in enumerate(NETWORKS)
-            }
+            for network, own in zip(NETWORKS, by_column(values).mean(axis=1).T, strict=True):
+                statistics[f"{measure}/{network}"] = own
         if self.options.subnetwork_test and sample.graph is not None:
             scored = score_edges(counted, len(folds), sample.graph, self.options)
-            statistics["subnetwork"] = scored.strongest().max(axis=1)
+            statistics["subnetwork"] = by_column(scored.strongest()).max(axis=(1, 2))
         return statistics
 
 
@@ -107,7 +118,7 @@ def tested_scores(scores: Scores, options: Options) -> Statistics:
     untested = "full" if options.null == "conditional" else "increment"
     # The increment's other scores are sizes: they would test how the covariates fare, too.
     return {
-        str(key): np.nan_to_num(values) if key.metric in CORRELATIONS else values
+        str(key): np.nan_to_num(values) if key.measure.scale == "correlation" else values
         for key, values in scores.items()
         if key.model != untested and (key.model != "increment" or key.metric == "partial_r")
     }

@@ -1,12 +1,31 @@
 """The arrays that the engine works on."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
 import numpy as np
 
 from cpmkit.data.covariates import Covariates
 from cpmkit.data.layout import Layout
+from cpmkit.options import Options
+
+if TYPE_CHECKING:  # the kernels never look at the kind; it only travels with the arrays
+    from cpmkit.targets import Target
+
+
+class EdgeTransform(Protocol):
+    """A step from edges to edges. One that `learns` is fitted anew in each training set."""
+
+    name: ClassVar[str]
+    learns: ClassVar[bool]
+
+    @classmethod
+    def is_wanted(cls, options: Options) -> bool: ...
+
+    @classmethod
+    def fit(cls, sample: "Sample", train: np.ndarray, options: Options) -> Self: ...
+
+    def transform(self, sample: "Sample") -> "Sample": ...
 
 
 @dataclass(frozen=True)
@@ -16,11 +35,12 @@ class Sample:
     values: np.ndarray  # all subjects × edges; float32 or float64, NaN where missing
     rows: np.ndarray
     covariates: Covariates
-    classify: bool = False
+    kind: "Target"
     graph: np.ndarray | None = None  # edges × 2 nodes; see `graph_of`
     groups: np.ndarray | None = None
     strata: np.ndarray | None = None
     sites: np.ndarray | None = None  # to be harmonised
+    transforms: tuple[EdgeTransform, ...] = ()  # those that `values` have been through
 
     def __post_init__(self) -> None:
         # Numba compiles again for read-only arrays, so make every input one.

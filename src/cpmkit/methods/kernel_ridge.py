@@ -1,28 +1,31 @@
 """Ridge regression on all edges, through the subjects × subjects kernel."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import expit
 
 from cpmkit.kernels.design import NEGLIGIBLE, TrainingSet, no_covariates
 from cpmkit.kernels.moments import EdgeSummary, deviations, typical_values
 from cpmkit.kernels.parallel import parallel_map, slices
 from cpmkit.kernels.sample import Sample
 from cpmkit.kernels.sums import weighted_sums
+from cpmkit.methods.base import DOUBLE, Cost, Fitted, Method
 from cpmkit.methods.cpm.fitting import FoldFit
 from cpmkit.methods.cpm.ridge import Spectrum, baseline_weights, ridge_duals
-from cpmkit.methods.linear import COVARIATES, Variant
+from cpmkit.methods.cpm.selection import peak_correlations
+from cpmkit.methods.linear import CONNECTOME, COVARIATES, RIDGE, RIDGE_FULL, Variant
+from cpmkit.nulls.draws import Null
 from cpmkit.options import Options, parse_size
-from cpmkit.study.splits import Fold
-from cpmkit.transforms.harmonize import Harmonizer
+from cpmkit.study.splits import Fold, Splits
+from cpmkit.transforms import fit_transforms, transforms_learn
 
-RIDGE, RIDGE_FULL = Variant("ridge", "none"), Variant("ridge_full", "none")
 STRIP_WIDTH = 1000
 N_RUNS = 4  # partial sums; fixed, so that rounding does not depend on the number of threads
 MATRICES_PER_FOLD = 9
 MOST_BYTES = 2e9
+SECONDS_PER_GRAM_TERM, SECONDS_PER_EIGEN_TERM = 2.5e-11, 2e-10  # roughly, on one core
 
 Kernels = Callable[[int], np.ndarray]  # by the index of a training set
 
@@ -31,31 +34,73 @@ def ridge_variants(has_covariates: bool) -> tuple[Variant, ...]:
     return (RIDGE, RIDGE_FULL) if has_covariates else (RIDGE,)
 
 
-def fit_kernel_ridge(
-    sample: Sample, folds: Sequence[Fold], target: np.ndarray, options: Options
-) -> list[FoldFit]:
-    """Each fold's predictions by `ridge_variants`, from edges prepared as CPM's models get them."""
-    kernels_for = _kernels(sample, options)
-    room = min((parse_size(options.max_memory or "") or np.inf) / 2, MOST_BYTES)
-    at_once = max(int(room // (8 * MATRICES_PER_FOLD * sample.n_subjects**2)), 1)
-    if options.harmonize is not None:  # each fold holds its own copy of the edges
-        at_once = 1
+def seconds_to_decompose(n_subjects: int, n_edges: int, n_folds: int) -> float:
+    gram = n_subjects**2 * n_edges * SECONDS_PER_GRAM_TERM
+    return gram + n_folds * n_subjects**3 * SECONDS_PER_EIGEN_TERM
 
-    def fit_together(group: Sequence[Fold]) -> list[FoldFit]:
-        kernel_of = kernels_for([fold.train for fold in group])
-        return parallel_map(
-            lambda index: _fit(kernel_of(index), sample, group[index], target, options),
-            range(len(group)),
+
+class KernelRidge(Method):
+    """Its edges are prepared as CPM's learners get them. It keeps no predictor."""
+
+    name = "kernel_ridge"
+
+    def fit(
+        self,
+        sample: Sample,
+        folds: Sequence[Fold],
+        targets: np.ndarray,
+        variants: tuple[Variant, ...],
+        *,
+        probe: TrainingSet | None = None,
+        n_selections: int | None = None,
+    ) -> Fitted:
+        options, kernels_for = self.options, _kernels(sample, self.options)
+
+        def fit_together(group: Sequence[Fold]) -> list[FoldFit]:
+            kernel_of = kernels_for([fold.train for fold in group])
+            return parallel_map(
+                lambda at: _fit(kernel_of(at), sample, group[at], targets, variants, options),
+                range(len(group)),
+            )
+
+        groups = slices(len(folds), self._folds_at_once(sample))
+        fits = [fit for group in groups for fit in fit_together(folds[group])]
+        if probe is None:
+            return Fitted(fits, None)
+        responses = sample.kind.responses(targets, probe)
+        return Fitted(fits, peak_correlations(sample, probe, responses, options))
+
+    def cost(self, sample: Sample, splits: Splits, null: Null, scores_only: bool) -> Cost:
+        at_once = min(self._folds_at_once(sample), len(splits.folds))
+        seconds = seconds_to_decompose(sample.n_subjects, sample.n_edges, len(splits.folds))
+        keeping = super().cost(sample, splits, null, scores_only)
+        return keeping._replace(
+            bytes_per_batch=at_once * _fold_bytes(sample), seconds_per_batch=seconds
         )
 
-    return [fit for group in slices(len(folds), at_once) for fit in fit_together(folds[group])]
+    def _folds_at_once(self, sample: Sample) -> int:
+        if transforms_learn(self.options):  # each fold holds its own copy of the edges
+            return 1
+        room = min((parse_size(self.options.max_memory or "") or np.inf) / 2, MOST_BYTES)
+        return max(int(room // _fold_bytes(sample)), 1)
+
+
+def _fold_bytes(sample: Sample) -> int:
+    return DOUBLE * MATRICES_PER_FOLD * sample.n_subjects**2
 
 
 def _fit(
-    kernel: np.ndarray, sample: Sample, fold: Fold, target: np.ndarray, options: Options
+    kernel: np.ndarray,
+    sample: Sample,
+    fold: Fold,
+    targets: np.ndarray,
+    variants: tuple[Variant, ...],
+    options: Options,
 ) -> FoldFit:
-    train, test = fold.train, fold.test
+    train, test, kind = fold.train, fold.test, sample.kind
     groups = None if sample.groups is None else sample.groups[train]
+    training = TrainingSet.of(sample.covariates, train)
+    responses = kind.responses(targets, training)
 
     def edges_part(taken_out: TrainingSet) -> np.ndarray:
         basis = taken_out.basis[:, train]
@@ -64,27 +109,22 @@ def _fit(
         block -= basis.T @ (basis @ block)
         block -= (block @ basis.T) @ basis
         if block.trace() <= NEGLIGIBLE * total:
-            return np.zeros(len(test))
-        duals = np.zeros(sample.n_subjects)
-        duals[train] = ridge_duals(
-            Spectrum.of_kernel(block), basis, target[train], groups, sample.classify
-        )
-        return taken_out.residuals(kernel @ duals)[test]
+            return np.zeros((len(responses), len(test)))
+        spectrum, duals = Spectrum.of_kernel(block), np.zeros(responses.shape)
+        duals[:, train] = [ridge_duals(spectrum, basis, y[train], groups, kind) for y in responses]
+        return taken_out.residuals(duals @ kernel)[:, test]
 
-    training = TrainingSet.of(sample.covariates, train)
-    parts = [edges_part(training)]
-    bases = (Variant("connectome", "both"), COVARIATES)[: 1 + sample.has_covariates]
+    adjusted = alone = edges_part(training)
     if sample.has_covariates and options.model_input == "raw":
-        parts.insert(0, edges_part(TrainingSet.of(no_covariates(sample.n_subjects), train)))
-    weights = baseline_weights(target[None], training, bases, sample.classify)
-    linear = weights @ training.design[test].T + np.array(parts)[:, None]
-    return FoldFit(
-        np.zeros((1, 2, len(test))),
-        expit(linear) if sample.classify else linear,
-        target[train].mean(keepdims=True),
-        None,
-        None,
+        alone = edges_part(TrainingSet.of(no_covariates(sample.n_subjects), train))
+    bases = tuple(
+        COVARIATES if v == COVARIATES or v.adds_to_covariates else CONNECTOME for v in variants
     )
+    linear = baseline_weights(targets, training, bases, kind) @ training.design[test].T
+    for own, variant in zip(linear, variants, strict=True):
+        if variant != COVARIATES:
+            own += adjusted if variant.adds_to_covariates else alone
+    return FoldFit(kind.from_linear(linear), training.mean(responses))
 
 
 def _kernels(sample: Sample, options: Options) -> Callable[[list[np.ndarray]], Kernels]:
@@ -93,7 +133,7 @@ def _kernels(sample: Sample, options: Options) -> Callable[[list[np.ndarray]], K
     The edges are not centred: projecting out the intercept does that later.
     """
     strips = slices(sample.n_edges, STRIP_WIDTH)
-    if options.standardize or options.harmonize is not None:
+    if options.standardize or transforms_learn(options):
         return lambda trains: lambda index: _own_kernel(sample, trains[index], strips, options)
     shift = typical_values(sample.values, sample.rows, 0, sample.n_edges)
     incomplete = {}
@@ -117,8 +157,7 @@ def _kernels(sample: Sample, options: Options) -> Callable[[list[np.ndarray]], K
 def _own_kernel(
     sample: Sample, train: np.ndarray, strips: list[slice], options: Options
 ) -> np.ndarray:
-    if options.harmonize is not None:
-        sample = Harmonizer.fit(sample, train, None).transform(sample)
+    sample = fit_transforms(sample, train, replace(options, presence_filter=False))
     summary = EdgeSummary.of(sample, [train])
 
     def load(columns: slice) -> np.ndarray:

@@ -1,18 +1,17 @@
-"""Least-squares and logistic models of the strengths, for many target columns at once."""
+"""The variants that are fitted side by side, and the linear learner of the strengths."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
 
-from cpmkit.kernels.design import NEGLIGIBLE, TrainingSet, dot_rows
-from cpmkit.kernels.logistic import fit_logistic
-from cpmkit.kernels.parallel import kernel, plain_doubles
+from cpmkit.kernels.design import TrainingSet
+from cpmkit.kernels.parallel import plain_doubles
+from cpmkit.targets import Target
 
 
 class Variant(NamedTuple):
-    """One of the models that are fitted side by side."""
+    """What a prediction may draw on. The fields are named as the tables' columns."""
 
     model: str
     network: str
@@ -26,9 +25,15 @@ class Variant(NamedTuple):
             self.model != "connectome",
         )
 
+    @property
+    def adds_to_covariates(self) -> bool:
+        return self.model in ("full", RIDGE_FULL.model)
+
 
 NETWORKS = ("positive", "negative", "both")
+CONNECTOME, FULL = Variant("connectome", "both"), Variant("full", "both")
 COVARIATES = Variant("covariates", "none")
+RIDGE, RIDGE_FULL = Variant("ridge", "none"), Variant("ridge_full", "none")  # in the audit
 
 
 def variants_of(has_covariates: bool, networks: tuple[str, ...] = NETWORKS) -> tuple[Variant, ...]:
@@ -40,9 +45,8 @@ def variants_of(has_covariates: bool, networks: tuple[str, ...] = NETWORKS) -> t
 
 @dataclass(frozen=True)
 class LinearModels:
-    slopes: np.ndarray  # variants × columns × sign
-    weights: np.ndarray  # variants × columns × design columns
-    classify: bool
+    slopes: np.ndarray  # variants × rows × the strengths that a row has a slope for
+    weights: np.ndarray  # variants × rows × design columns
 
     @classmethod
     def fit(
@@ -51,91 +55,12 @@ class LinearModels:
         targets: np.ndarray,
         training: TrainingSet,
         variants: tuple[Variant, ...],
-        classify: bool,
+        kind: Target,
     ) -> Self:
-        """`strengths` is columns × sign × subjects, and `targets` is columns × subjects."""
+        """`strengths` is rows × sign × subjects, and `targets` is columns × subjects."""
         uses = np.array([variant.uses for variant in variants])
-        targets = plain_doubles(targets)
-        if classify:
-            design = np.ascontiguousarray(training.design[training.rows].T)
-            slopes, weights = fit_logistic(strengths, targets, training.rows, design, uses)
-            return cls(slopes, weights, classify)
-        on_strengths, on_targets = (dot_rows(each, training.basis) for each in (strengths, targets))
-        slopes, on_basis = _least_squares(
-            strengths, targets, training.member, on_strengths, on_targets, uses
-        )
-        return cls(slopes, dot_rows(on_basis, training.encoder.whitening), classify)
+        return cls(*kind.fit(strengths, plain_doubles(targets), training, uses))
 
-    def predict(self, strengths: np.ndarray, design: np.ndarray) -> np.ndarray:
-        """Variants × columns × subjects; probabilities when classifying."""
-        linear = _combine(self.slopes, strengths, self.weights, np.ascontiguousarray(design.T))
-        return expit(linear, out=linear) if self.classify else linear
-
-
-@kernel
-def _combine(
-    slopes: np.ndarray, strengths: np.ndarray, weights: np.ndarray, design: np.ndarray
-) -> np.ndarray:
-    n_subjects = design.shape[1]
-    linear = np.empty((slopes.shape[0], slopes.shape[1], n_subjects))
-    for variant in range(linear.shape[0]):
-        for column in range(linear.shape[1]):
-            up, down = slopes[variant, column, 0], slopes[variant, column, 1]
-            for subject in range(n_subjects):
-                linear[variant, column, subject] = (
-                    up * strengths[column, 0, subject] + down * strengths[column, 1, subject]
-                )
-            for term in range(len(design)):
-                weight = weights[variant, column, term]
-                for subject in range(n_subjects if weight else 0):
-                    linear[variant, column, subject] += weight * design[term, subject]
-    return linear
-
-
-@kernel
-def _least_squares(
-    strengths: np.ndarray,
-    targets: np.ndarray,
-    member: np.ndarray,
-    on_strengths: np.ndarray,
-    on_targets: np.ndarray,
-    uses: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Slopes, and weights on the basis, from the cross-products of p(ositive), n(egative) and y."""
-    n_columns, _, rank = on_strengths.shape
-    slopes = np.zeros((len(uses), n_columns, 2))
-    weights = np.zeros((len(uses), n_columns, rank))
-    unit = member.sum() ** -0.5
-    for column in range(n_columns):
-        on_p, on_n, on_y = on_strengths[column, 0], on_strengths[column, 1], on_targets[column]
-        mean_p, mean_n, mean_y = on_p[0] * unit, on_n[0] * unit, on_y[0] * unit
-        raw_pp = raw_pn = raw_nn = raw_py = raw_ny = 0.0
-        for subject in range(len(member)):
-            p = (strengths[column, 0, subject] - mean_p) * member[subject]
-            n = (strengths[column, 1, subject] - mean_n) * member[subject]
-            y = targets[column, subject] - mean_y
-            raw_pp += p * p
-            raw_pn += p * n
-            raw_nn += n * n
-            raw_py += p * y
-            raw_ny += n * y
-        for variant in range(len(uses)):
-            pp, pn, nn, py, ny = raw_pp, raw_pn, raw_nn, raw_py, raw_ny
-            n_terms = rank if uses[variant, 2] else 1
-            for k in range(1, n_terms):
-                pp -= on_p[k] * on_p[k]
-                pn -= on_p[k] * on_n[k]
-                nn -= on_n[k] * on_n[k]
-                py -= on_p[k] * on_y[k]
-                ny -= on_n[k] * on_y[k]
-            # A strength that is constant, or explained by what came before it, drops out.
-            has_p = uses[variant, 0] and pp > NEGLIGIBLE * raw_pp + (1e-12 * on_p[0]) ** 2
-            n_on_p = pn / pp if has_p else 0.0
-            left = nn - n_on_p * pn
-            has_n = uses[variant, 1] and left > NEGLIGIBLE * raw_nn + (1e-12 * on_n[0]) ** 2
-            down = (ny - n_on_p * py) / left if has_n else 0.0
-            up = (py - down * pn) / pp if has_p else 0.0
-            slopes[variant, column, 0], slopes[variant, column, 1] = up, down
-            for k in range(n_terms):
-                weights[variant, column, k] = on_y[k] - up * on_p[k] - down * on_n[k]
-    return slopes, weights
+    def predict(self, strengths: np.ndarray, design: np.ndarray, kind: Target) -> np.ndarray:
+        """Variants × rows × subjects."""
+        return kind.predict(self.slopes, self.weights, strengths, design)

@@ -6,24 +6,17 @@ from itertools import groupby
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import logit
 
 from cpmkit.kernels import measures
-from cpmkit.kernels.parallel import parallel_map, slices
-from cpmkit.kernels.ranks import sort_order
+from cpmkit.kernels.parallel import parallel_map, plain_doubles, slices
 from cpmkit.kernels.sample import Sample
 from cpmkit.methods.cpm.fitting import FoldFit
 from cpmkit.methods.linear import COVARIATES, Variant
 from cpmkit.study.splits import Fold
+from cpmkit.targets import METRICS, Metric, Target
+from cpmkit.targets.base import Predicted
 
-CORRELATIONS = ("r", "spearman", "r_within", "partial_r")
-LOSSES = ("mse", "mae", "log_loss")
-# The difference between two of these is not a value of the same metric.
-NO_INCREMENT = (*CORRELATIONS, "f1")
-# Chance for the others is the score of the training mean.
-CHANCE = {"explained_variance": 0.0, "balanced_accuracy": 0.5} | dict.fromkeys(
-    ("roc_auc", "roc_auc_pooled", "roc_auc_within"), 0.5
-)
+LOSSES = tuple(name for name, metric in METRICS.items() if not metric.larger_is_better)
 TRAINING_MEAN = Variant("training mean", "none")
 
 
@@ -35,44 +28,35 @@ class Key(NamedTuple):
     def __str__(self) -> str:
         return "/".join(self)
 
+    @property
+    def measure(self) -> Metric:
+        return METRICS[self.metric]
+
 
 Scores = dict[Key, np.ndarray]
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """One repeat's out-of-fold predictions. The last axis of each array is its tested subjects."""
+class HeldOut(Predicted):
+    """One repeat's out-of-fold predictions."""
 
-    subjects: np.ndarray
-    folds: np.ndarray  # from 0 within the repeat
-    strata: np.ndarray | None
-    observed: np.ndarray  # columns × subjects
-    baseline: np.ndarray  # likewise: the mean of the training set that predicted them
-    predictions: np.ndarray  # variants × columns × subjects
     variants: tuple[Variant, ...]
-    classify: bool
+    kind: Target
 
     def columns(self, which: slice) -> Self:
+        rows = slice(which.start * self.kind.width, which.stop * self.kind.width)
         return replace(
             self,
             observed=self.observed[which],
-            baseline=self.baseline[which],
-            predictions=np.ascontiguousarray(self.predictions[:, which]),
+            baseline=self.baseline[rows],
+            predictions=np.ascontiguousarray(self.predictions[:, rows]),
         )
 
     def centred(self) -> Self:
         """As if every training set had the same mean, which stratified folds would give away."""
-        overall = np.repeat(self.observed.mean(axis=1, keepdims=True), len(self.subjects), axis=1)
-        if not self.classify:
-            return replace(
-                self, predictions=self.predictions - self.baseline + overall, baseline=overall
-            )
-        shift = logit(np.clip(overall, 1e-9, 1 - 1e-9)) - logit(
-            np.clip(self.baseline, 1e-9, 1 - 1e-9)
-        )
-        odds = np.exp(shift)
-        moved = self.predictions * odds
-        return replace(self, predictions=moved / (moved + (1 - self.predictions)), baseline=overall)
+        overall = self.kind.guess(self.observed)
+        predictions = self.kind.rebase(self.predictions, self.baseline, overall)
+        return replace(self, predictions=predictions, baseline=overall)
 
 
 def pool(
@@ -97,7 +81,7 @@ def pool(
                 np.column_stack([fit.baseline for fit in own_fits]).take(labels, axis=1),
                 np.concatenate([fit.predictions for fit in own_fits], axis=-1),
                 variants,
-                sample.classify,
+                sample.kind,
             )
         )
     return repeats
@@ -141,12 +125,13 @@ def _with_increments(scores: Scores) -> Scores:
     kept = {}
     for key, values in scores.items():
         if key.model == "increment":
-            for (model, network, metric), full in scores.items():
-                if (model, network) == ("full", key.network) and metric not in NO_INCREMENT:
-                    chance = CHANCE.get(metric, scores[Key(*TRAINING_MEAN, metric)])
-                    better = np.minimum if metric in LOSSES else np.maximum
-                    baseline = better(scores[Key(*COVARIATES, metric)], chance)
-                    kept[key._replace(metric=metric)] = full - baseline
+            for own, full in scores.items():
+                if own[:2] == ("full", key.network) and (metric := own.measure).has_increment:
+                    guessed = scores[Key(*TRAINING_MEAN, metric.name)]
+                    chance = guessed if metric.chance is None else metric.chance
+                    better = np.maximum if metric.larger_is_better else np.minimum
+                    baseline = better(scores[Key(*COVARIATES, metric.name)], chance)
+                    kept[key._replace(metric=metric.name)] = full - baseline
         if key.model != TRAINING_MEAN.model:
             kept[key] = values
     return kept
@@ -156,9 +141,7 @@ def _score(held: HeldOut, weights: np.ndarray, by_rank: bool) -> Scores:
     if COVARIATES in held.variants:
         predictions = np.concatenate([held.predictions, held.baseline[None]])
         held = replace(held, predictions=predictions, variants=(*held.variants, TRAINING_MEAN))
-    metrics = (
-        _classification(held, weights) if held.classify else _regression(held, weights, by_rank)
-    )
+    metrics = held.kind.score(held, weights, by_rank)
     scores = {
         Key(*variant, metric): values[index]
         for index, variant in enumerate(held.variants)
@@ -167,47 +150,19 @@ def _score(held: HeldOut, weights: np.ndarray, by_rank: bool) -> Scores:
     if COVARIATES not in held.variants:
         return scores
     expected = held.predictions[held.variants.index(COVARIATES)]
+    missed = held.kind.residuals(held.observed, expected)
     for index, (model, network) in enumerate(held.variants):
         if model != "full":
             continue
         added = held.predictions[index] - expected
         added[np.abs(added) <= measures.TIE * np.abs(expected)] = 0
-        partial_r = measures.correlation(added[None], held.observed - expected, weights)
-        scores[Key("increment", network, "partial_r")] = partial_r[0]
+        scores[Key("increment", network, "partial_r")] = mean_correlation(
+            added, missed, weights, held.kind.width
+        )
     return scores
 
 
-def _regression(held: HeldOut, weights: np.ndarray, by_rank: bool) -> dict[str, np.ndarray]:
-    predictions, observed = held.predictions, held.observed
-    metrics = {"r": measures.correlation(predictions, observed, weights)}
-    if by_rank:
-        metrics["spearman"] = measures.correlation(
-            measures.ranks(predictions, weights),
-            measures.ranks(observed[None], weights)[0],
-            weights,
-        )
-    errors = measures.regression_errors(predictions, observed, held.baseline, weights)
-    metrics |= dict(zip(("q2", "explained_variance", "mse", "mae"), errors, strict=True))
-    if held.strata is not None:
-        metrics["r_within"] = measures.correlation(
-            measures.centre_within(predictions, held.strata, weights),
-            measures.centre_within(observed[None], held.strata, weights)[0],
-            weights,
-        )
-    return metrics
-
-
-def _classification(held: HeldOut, weights: np.ndarray) -> dict[str, np.ndarray]:
-    predictions, observed = held.predictions, held.observed
-    order = sort_order(predictions)
-
-    def auc(cells: np.ndarray) -> np.ndarray:
-        return measures.auc(predictions, order, observed, cells, weights)
-
-    metrics = {"roc_auc": auc(held.folds), "roc_auc_pooled": auc(np.zeros_like(held.folds))}
-    losses = -np.log(np.maximum(np.abs(1 - observed - predictions), np.finfo(float).eps))
-    rates = measures.classification_rates(predictions, losses, observed, held.baseline, weights)
-    metrics |= dict(zip(("balanced_accuracy", "accuracy", "f1", "log_loss"), rates, strict=True))
-    if held.strata is not None:
-        metrics["roc_auc_within"] = auc(held.strata)
-    return metrics
+def mean_correlation(a: np.ndarray, b: np.ndarray, weights: np.ndarray, width: int) -> np.ndarray:
+    """Of two arrays of rows × subjects, averaged over each column's rows."""
+    pairs = ((plain_doubles(a[k::width]), plain_doubles(b[k::width])) for k in range(width))
+    return np.mean([measures.correlation(x[None], y, weights)[0] for x, y in pairs], axis=0)

@@ -99,9 +99,9 @@ def entry_fractions(study: Study, train: np.ndarray, rng: np.random.Generator) -
     """For each training subject, the fraction in [0, 1) beyond which its group is trained on."""
     groups = train if study.groups is None else study.groups[train]
     _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
-    cell = np.zeros(len(first)) if study.strata is None else 2.0 * study.strata[train[first]]
-    if study.classes is not None:
-        cell = cell + study.target[train[first]]
+    cell = np.zeros(len(first)) if study.strata is None else study.strata[train[first]]
+    if (classes := study.kind.spread(study.target)) is not None:
+        cell = cell * (classes.max() + 1) + classes[train[first]]
     # The groups of each stratum and class queue at even gaps, and the queues merge.
     place = np.empty(len(first))
     for members in (np.flatnonzero(cell == code) for code in np.unique(cell)):

@@ -14,22 +14,23 @@ from cpmkit.inference.stability import agreement
 from cpmkit.kernels.design import no_covariates
 from cpmkit.kernels.parallel import threads
 from cpmkit.kernels.sample import Sample
-from cpmkit.methods.cpm.pipeline import Fitted, fit_folds
-from cpmkit.methods.kernel_ridge import RIDGE, fit_kernel_ridge
-from cpmkit.methods.linear import COVARIATES, NETWORKS, variants_of
+from cpmkit.methods.cpm.pipeline import Selected, fit_folds
+from cpmkit.methods.kernel_ridge import KernelRidge
+from cpmkit.methods.linear import CONNECTOME, COVARIATES, NETWORKS, variants_of
 from cpmkit.methods.metrics import Key, Scores, pool, score
 from cpmkit.options import Options
 from cpmkit.progress import Progress, reporting
 from cpmkit.simulate import BlockData, block_model, weighted_edge_model
 from cpmkit.simulate.checks import check_whole
 from cpmkit.study.splits import Fold
+from cpmkit.targets import Continuous
 
 THRESHOLD = 0.01
 N_SPLITS = 100
 N_RIDGE_SPLITS = 40  # each costs a decomposition
 TEST_SHARE = 0.2
 SIGNAL_WEIGHTS = (0, 0.2, 0.3, 0.4, 0.6, 1)
-CPM_R = Key("connectome", "both", "r")
+HELD_OUT_R = Key("connectome", "both", "r")
 
 Rows = list[dict[str, float]]
 
@@ -112,7 +113,7 @@ def _stability(seed: int) -> Rows:
     halves = HalvesTest(sample, half_folds(sample, options), options, null).overlap(targets)
     columns = {
         "signal": SIGNAL_WEIGHTS,
-        "held_out_r": scores[CPM_R],
+        "held_out_r": scores[HELD_OUT_R],
         "jaccard_splits": jaccard,
         "jaccard_halves": halves[f"{MEASURE}/both"],
     }
@@ -129,7 +130,7 @@ def _leakage(seed: int) -> Rows:
     positive = data.target @ data.edges > 0
     networks = np.array([passed & positive, passed & ~positive])
     leaky, _ = _cross_validate(sample, data.target[None], folds, networks)
-    return [{"proper_r": proper[CPM_R][0], "leaky_r": leaky[CPM_R][0]}]
+    return [{"proper_r": proper[HELD_OUT_R][0], "leaky_r": leaky[HELD_OUT_R][0]}]
 
 
 def _confound(seed: int) -> Rows:
@@ -141,7 +142,7 @@ def _confound(seed: int) -> Rows:
     adjusted, _ = _cross_validate(replace(sample, covariates=confound), data.target[None], folds)
     return [
         {
-            "raw_r": raw[CPM_R][0],
+            "raw_r": raw[HELD_OUT_R][0],
             "confound_r": adjusted[Key(*COVARIATES, "r")][0],
             "adjusted_r": adjusted[Key("increment", "both", "partial_r")][0],
         }
@@ -152,10 +153,10 @@ def _equal_weights(seed: int) -> Rows:
     data = weighted_edge_model(250, 800, random_state=seed)
     sample, targets = _sample_of(data.edges), data.target[None]
     folds = _random_splits(sample, seed)[:N_RIDGE_SPLITS]
-    cpm = _cross_validate(sample, targets, folds)[0][CPM_R][0]
+    cpm = _cross_validate(sample, targets, folds)[0][HELD_OUT_R][0]
     options = replace(_options_for(sample), standardize=False)  # the edges are on one scale
-    fits = fit_kernel_ridge(sample, folds, data.target, options)
-    ridge = score(pool(sample, folds, fits, targets, (RIDGE,)), by_rank=False)[Key(*RIDGE, "r")][0]
+    fits = KernelRidge(options).fit(sample, folds, targets, (CONNECTOME,)).fits
+    ridge = score(pool(sample, folds, fits, targets, (CONNECTOME,)), by_rank=False)[HELD_OUT_R][0]
     return [{"cpm_r": cpm, "ridge_r": ridge, "ridge_gain": ridge - cpm}]
 
 
@@ -175,7 +176,7 @@ def _whole_sample_p_values(data: BlockData) -> np.ndarray:
 
 
 def _sample_of(edges: np.ndarray) -> Sample:
-    return Sample(edges, np.arange(len(edges)), no_covariates(len(edges)))
+    return Sample(edges, np.arange(len(edges)), no_covariates(len(edges)), Continuous())
 
 
 def _options_for(sample: Sample) -> Options:
@@ -191,7 +192,7 @@ def _random_splits(sample: Sample, seed: int) -> list[Fold]:
 
 def _cross_validate(
     sample: Sample, targets: np.ndarray, folds: list[Fold], networks: np.ndarray | None = None
-) -> tuple[Scores, Fitted]:
+) -> tuple[Scores, Selected]:
     variants = variants_of(sample.has_covariates, ("both",))
     fitted = fit_folds(sample, folds, targets, variants, _options_for(sample), networks=networks)
     return score(pool(sample, folds, fitted.fits, targets, variants), by_rank=False), fitted

@@ -16,11 +16,13 @@ from cpmkit.data.layout import Layout
 from cpmkit.errors import InputError
 from cpmkit.kernels.design import Encoder
 from cpmkit.kernels.edge_sets import SIGNS, EdgeSets, spans_of
+from cpmkit.kernels.sample import EdgeTransform
 from cpmkit.methods.cpm.fitting import Predictor
 from cpmkit.methods.cpm.learners import Additive, Constant, LearnedModels, Trees
 from cpmkit.methods.cpm.ridge import RidgeModels
 from cpmkit.methods.cpm.strengths import Networks
 from cpmkit.methods.linear import LinearModels, Variant
+from cpmkit.targets import KINDS, kind_named
 from cpmkit.transforms.harmonize import Harmonizer
 
 Document = dict[str, Any]
@@ -77,7 +79,7 @@ def model_document(model: Model) -> Document:
     return {
         "target": {
             "name": model.target,
-            "kind": "continuous" if model.classes is None else "binary",
+            "kind": model.kind.name,
             "classes": model.classes,
         },
         "n_subjects": model.n_subjects,
@@ -86,7 +88,7 @@ def model_document(model: Model) -> Document:
         "covariates": [{"name": n, "levels": levels, "spline": s} for n, levels, s in codings],
         "design": DESIGN.save(predictor.encoder),
         "sites": model.site_names,
-        "transforms": [_save_transform(each) for each in filter(None, [predictor.harmonizer])],
+        "transforms": [_save_transform(each) for each in predictor.transforms],
         "variants": [{"model": v.model, "network": v.network} for v in predictor.variants],
         "baseline": predictor.baseline,
         "method": _save_cpm(predictor),
@@ -96,15 +98,14 @@ def model_document(model: Model) -> Document:
 
 def read_model(saved: Document) -> Model:
     target, method, codings = saved["target"], saved["method"], saved["covariates"]
-    classify = known_kind(target, "target", ["continuous", "binary"]) == "binary"
+    known_kind(target, "target", [kind.name for kind in KINDS])
     known_kind(method, "method", ["cpm"])
-    transforms = [_load_transform(each) for each in saved["transforms"]]
     return Model(
         predictor=Predictor(
-            harmonizer=transforms[0] if transforms else None,
+            transforms=tuple(map(_load_transform, saved["transforms"])),
             encoder=DESIGN.load(saved["design"]),
             networks=_load_networks(method),
-            models=_load_learner(method["learner"], classify),
+            learner=_load_learner(method["learner"]),
             variants=tuple(Variant(v["model"], v["network"]) for v in saved["variants"]),
             baseline=saved["baseline"],
             shrinkage=method["shrinkage"],
@@ -116,7 +117,7 @@ def read_model(saved: Document) -> Model:
             levels=tuple(_frozen(coding["levels"]) for coding in codings),
             splines=tuple(coding["spline"] for coding in codings),
         ),
-        classes=_frozen(target["classes"]),
+        kind=kind_named(target["kind"], target["classes"]),
         site_names=tuple(saved["sites"]),
         n_subjects=saved["n_subjects"],
         options=saved["options"],
@@ -125,7 +126,8 @@ def read_model(saved: Document) -> Model:
     )
 
 
-def _save_transform(combat: Harmonizer) -> Document:
+def _save_transform(combat: EdgeTransform) -> Document:
+    assert isinstance(combat, Harmonizer)
     return {"kind": "combat", "design": DESIGN.save(combat.encoder), **COMBAT.save(combat)}
 
 
@@ -149,7 +151,7 @@ def _save_cpm(predictor: Predictor) -> Document:
         ],
         "aggregate": networks.aggregate,
         "adjustment": networks.adjustment,
-        "learner": _save_learner(predictor.models),
+        "learner": _save_learner(predictor.learner),
         "shrinkage": predictor.shrinkage,
     }
 
@@ -176,13 +178,13 @@ def _save_learner(models: LinearModels | RidgeModels | LearnedModels) -> Documen
     return {"kind": "nonlinear", "inputs": models.used, "fits": fits}
 
 
-def _load_learner(saved: Document, classify: bool) -> LinearModels | RidgeModels | LearnedModels:
+def _load_learner(saved: Document) -> LinearModels | RidgeModels | LearnedModels:
     kind = known_kind(saved, "learner", ["linear", "ridge", "nonlinear"])
     if kind == "linear":
-        return LinearModels(saved["slopes"], saved["design_weights"], classify)
+        return LinearModels(saved["slopes"], saved["design_weights"])
     if kind == "ridge":
-        return RidgeModels(saved["weights"], saved["design_weights"], classify)
-    fits = [[_load_fit(fit, classify) for fit in outputs] for outputs in saved["fits"]]
+        return RidgeModels(saved["weights"], saved["design_weights"])
+    fits = [[_load_fit(fit) for fit in outputs] for outputs in saved["fits"]]
     return LearnedModels(fits, saved["inputs"])
 
 
@@ -193,9 +195,9 @@ def _save_fit(fit: object) -> Document:
     raise InputError(NEEDS_PICKLE)
 
 
-def _load_fit(saved: Document, classify: bool) -> Any:
+def _load_fit(saved: Document) -> Any:
     kind = known_kind(saved, "fit", FITS)
-    return FITS[kind].load(saved, **{"classify": classify} if kind == "additive" else {})
+    return FITS[kind].load(saved)
 
 
 def _frozen(value: Any) -> Any:

@@ -14,7 +14,7 @@ from cpmkit.data.matching import Matching, match_rows
 from cpmkit.errors import InputError
 from cpmkit.options import Options, as_tuple
 from cpmkit.study import refusals
-from cpmkit.targets.coding import Classes, code_target, recode_target
+from cpmkit.targets import Continuous, Target, code_target
 
 MIN_SUBJECTS = 6
 NO_ROW = "no row in the {}"
@@ -28,9 +28,9 @@ class Study:
     connectomes: Connectomes  # as passed in: excluding subjects copies nothing
     rows: np.ndarray  # int64, ascending: the included rows of connectomes.values
     subjects: np.ndarray  # their IDs, else their row numbers
-    target: np.ndarray  # float64; 0 and 1 when classifying; all NaN if no target was given
+    target: np.ndarray  # float64; as its kind codes it; all NaN if no target was given
     target_name: str
-    classes: tuple[Any, Any] | None  # (negative, positive), as plain Python values
+    kind: Target
     covariates: Covariates  # may have no columns
     groups: np.ndarray | None  # int64 codes from 0
     strata: np.ndarray | None  # int64 codes from 0
@@ -66,7 +66,7 @@ def build_study(
     options: Options,
     *,
     trained: Covariates | None = None,
-    classes: Classes | None = None,
+    kind: Target | None = None,
     check_codes: bool = True,
 ) -> Study:
     """Line up, check and code everything known about the subjects, and leave out the incomplete.
@@ -77,8 +77,8 @@ def build_study(
     target, covariates, groups, strata, annotations : array, Series, DataFrame or None
         One row per subject. Pandas inputs that carry subject labels are matched by label.
     options : Options
-    trained, classes : optional
-        For a new cohort: the model's covariates, and its classes if it classifies. The cohort is
+    trained, kind : optional
+        For a new cohort: the model's covariates, and the kind of its target. The cohort is
         then coded like the training sample, and may be small or hold one class only.
     check_codes : bool
         Whether to refuse a value such as −9999 that lies far from the rest of its column.
@@ -113,7 +113,7 @@ def build_study(
     included = reasons == ""
     rows = np.flatnonzero(included)
     excluded = _excluded(connectomes, matching, reasons)
-    training = trained is None and classes is None and target is not None
+    training = trained is None and kind is None and target is not None
     refusals.check_count(len(rows), MIN_SUBJECTS if training else 1, excluded)
     tables = {what: table.iloc[rows] for what, table in tables.items()}
     single = {what: tables[what].iloc[:, 0] for what in SINGLE_COLUMNS if what in tables}
@@ -132,14 +132,15 @@ def build_study(
             refusals.refuse_missing_codes(doubtful, [levels.get(name) for name in doubtful])
         if what != "annotations" and training:
             refusals.refuse_level_na(doubtful)
+    kind = kind or Continuous()
     if target is None:
         values = np.full(len(rows), np.nan)
     elif training:
-        values, classes = code_target(single["target"], options)
+        values, kind = code_target(single["target"], options)
         refusals.check_covariates(coded, values)
         refusals.refuse_phenotypes_among_edges(connectomes, rows, tables)
     else:
-        values = recode_target(single["target"], classes, options)
+        values = kind.recode(single["target"], options)
     if target is not None:
         refusals.check_repeated_ids(ids[rows], codes.get("groups"))
     sites, site_names = as_labels(tables[site[0]][site[1]]) if site else (None, ())
@@ -158,7 +159,7 @@ def build_study(
         subjects=ids[rows],
         target=values,
         target_name=str(single["target"].name) if target is not None else "target",
-        classes=classes,
+        kind=kind,
         covariates=coded,
         groups=codes.get("groups"),
         strata=codes.get("strata"),

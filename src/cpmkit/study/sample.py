@@ -9,7 +9,7 @@ def sample_of(study: Study) -> Sample:
         study.connectomes.values,
         study.rows,
         study.covariates,
-        study.classes is not None,
+        study.kind,
         graph_of(study.connectomes.layout),
         study.groups,
         study.strata,

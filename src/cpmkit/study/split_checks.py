@@ -42,9 +42,9 @@ def check_splits(
 def check_training_set(train: np.ndarray, study: Study, where: str) -> None:
     check_training_size(train, study, where)
     if np.ptp(study.target[train]) == 0:
-        what = "one value of the target" if study.classes is None else "one class"
         raise InputError(
-            f"{where} would train on {what} only. Use other splits, or add subjects who differ."
+            f"{where} would train on {study.kind.single_value} only. Use other splits, or add "
+            "subjects who differ."
         )
 
 

@@ -42,7 +42,7 @@ class Splits:
 def make_splits(study: Study, options: Options) -> Splits:
     """The folds that `options.cv` asks for, with inner folds where the options need them."""
     n_subjects, cv = len(study.rows), options.cv
-    classes = None if study.classes is None else study.target.astype(np.int64)
+    classes = study.kind.spread(study.target)
     rng = np.random.default_rng([options.random_state, OUTER_STREAM])
     if isinstance(cv, tuple):
         splits, description = _given_splits(cv, study), "the splits that were given"

@@ -1,7 +1,7 @@
 """ComBat (Johnson, Li and Rabinovic 2007): each site's location and scale, by empirical Bayes."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from cpmkit.kernels.design import NEGLIGIBLE, RANK_TOLERANCE, Encoder
 from cpmkit.kernels.moments import STRIP, EdgeSummary, deviations
 from cpmkit.kernels.parallel import parallel_map, slices
 from cpmkit.kernels.sample import Sample
+from cpmkit.options import Options
 
 MAX_ITERATIONS = 200
 
@@ -21,6 +22,9 @@ class Harmonizer:
     as it is, since estimating its effect would mean learning from the subjects to be predicted.
     """
 
+    name: ClassVar[str] = "combat"
+    learns: ClassVar[bool] = True
+
     encoder: Encoder
     mean: np.ndarray  # per edge, for missing values
     weights: np.ndarray  # design columns × edges
@@ -30,7 +34,11 @@ class Harmonizer:
     kept: np.ndarray  # per edge; the others become 0, since sites alone would make them vary
 
     @classmethod
-    def fit(cls, sample: Sample, train: np.ndarray, presence: float | None) -> Self:
+    def is_wanted(cls, options: Options) -> bool:
+        return options.harmonize is not None
+
+    @classmethod
+    def fit(cls, sample: Sample, train: np.ndarray, options: Options) -> Self:
         sample = sample.subset(train)
         assert sample.sites is not None
         n_train, n_edges = sample.n_subjects, sample.n_edges
@@ -45,7 +53,7 @@ class Harmonizer:
         solver = right.T / singular @ left.T
         solver[0] = 1 / n_train  # the other columns are centred, so the intercept is the grand mean
 
-        summary = EdgeSummary.of(sample, [np.arange(n_train)], presence)
+        summary = EdgeSummary.of(sample, [np.arange(n_train)], options.presence_filter)
         weights, pooled = np.empty((len(solver), n_edges)), np.empty(n_edges)
         offsets, squares = np.empty((2, len(sites), n_edges))
 

@@ -15,14 +15,11 @@ from cpmkit.study.build import Study
 COLUMNS = ["column", "level", "n", "metric", "value"]
 FEW_LEVELS, MOST_LEVELS = 10, 200
 FEWEST_FOR_CORRELATION = 3
-REGRESSION = ("r", "q2", "mae")
-# A level has too few pairs within folds for `roc_auc`.
-CLASSIFICATION = ("roc_auc_pooled", "balanced_accuracy", "accuracy", "log_loss")
 
 
 def errors_by(study: Study, repeats: Sequence[HeldOut]) -> pd.DataFrame:
     """Of `full` where there is one, else of `connectome`; with both networks."""
-    variants = repeats[0].variants
+    variants, kind = repeats[0].variants, repeats[0].kind
     variant = Variant("full" if Variant("full", "both") in variants else "connectome", "both")
     index = [variants.index(variant)]
     repeats = [
@@ -30,7 +27,7 @@ def errors_by(study: Study, repeats: Sequence[HeldOut]) -> pd.DataFrame:
         for held in repeats
     ]
     tested = np.concatenate([held.subjects for held in repeats])
-    errors = np.concatenate([held.predictions[0, 0] - held.observed[0] for held in repeats])
+    errors = -np.hstack([kind.residuals(held.observed, held.predictions[0]) for held in repeats])
     rows = []
     for name in study.table.columns:
         codes, levels = _levels(study, name)
@@ -39,10 +36,11 @@ def errors_by(study: Study, repeats: Sequence[HeldOut]) -> pd.DataFrame:
         members = codes == np.arange(len(levels))[:, None]
         members[:, np.setdiff1d(np.arange(len(codes)), tested)] = False
         scores, sizes = score(repeats, members, by_rank=False), members.sum(axis=1)
-        metrics = CLASSIFICATION if repeats[0].classify else REGRESSION
         for place in np.flatnonzero(sizes).tolist():
-            values = {metric: scores[Key(*variant, metric)][place] for metric in metrics}
-            values["bias"] = errors[members[place, tested]].mean()
+            values = {
+                metric: scores[Key(*variant, metric)][place] for metric in kind.subgroup_metrics
+            }
+            values["bias"] = errors[:, members[place, tested]].mean()
             if "r" in values and sizes[place] < FEWEST_FOR_CORRELATION:
                 values["r"] = np.nan
             rows += [(name, levels[place], sizes[place], *pair) for pair in values.items()]

@@ -3,12 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, logit
 
 from cpmkit.kernels.design import Encoder, TrainingSet
 from cpmkit.kernels.edge_sets import EdgeSets
 from cpmkit.kernels.parallel import parallel_map
-from cpmkit.kernels.sample import Sample
+from cpmkit.kernels.sample import EdgeTransform, Sample
 from cpmkit.kernels.sums import network_sums
 from cpmkit.methods.cpm.learners import LearnedModels
 from cpmkit.methods.cpm.ridge import RidgeModels
@@ -17,25 +16,25 @@ from cpmkit.methods.cpm.strengths import Networks
 from cpmkit.methods.linear import COVARIATES, LinearModels, Variant
 from cpmkit.options import Options
 from cpmkit.study.splits import Fold
-from cpmkit.transforms.harmonize import Harmonizer
+from cpmkit.targets import Target
+from cpmkit.transforms import apply_transforms
 
 
 @dataclass(frozen=True)
 class Predictor:
     """Everything that one training set taught, for each target column."""
 
-    harmonizer: Harmonizer | None
+    transforms: tuple[EdgeTransform, ...]
     encoder: Encoder
     networks: Networks
-    models: LinearModels | RidgeModels | LearnedModels
+    learner: LinearModels | RidgeModels | LearnedModels
     variants: tuple[Variant, ...]
-    baseline: np.ndarray  # per column, the training mean
-    shrinkage: np.ndarray | None  # variants × columns
+    baseline: np.ndarray  # per row, the training mean
+    shrinkage: np.ndarray | None  # variants × rows
 
     def predict(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-        """New subjects' strengths (columns × sign × subjects) and predictions (variants × …)."""
-        if self.harmonizer:
-            sample = self.harmonizer.transform(sample)
+        """New subjects' strengths (rows × sign × subjects) and predictions (variants × …)."""
+        sample = apply_transforms(sample, self.transforms)
         design = self.encoder.design(sample.covariates.values)
         nobody = np.zeros(sample.n_subjects)
         strengths = self.networks.strengths(sample, design, self.networks.sums(sample), nobody)
@@ -44,27 +43,23 @@ class Predictor:
     def from_strengths(
         self, sample: Sample, design: np.ndarray, strengths: np.ndarray
     ) -> np.ndarray:
-        if isinstance(self.models, RidgeModels):
-            predictions = self.models.predict(sample, self.networks, design)
+        if isinstance(self.learner, RidgeModels):
+            predictions = self.learner.predict(sample, self.networks, design)
         else:
-            predictions = self.models.predict(strengths, design)
+            predictions = self.learner.predict(strengths, design, sample.kind)
         if self.shrinkage is None:
             return predictions
         base, part = connectome_parts(
-            predictions, self.baseline[:, None], self.variants, sample.classify
+            predictions, self.baseline[:, None], self.variants, sample.kind
         )
-        shrunk = base + self.shrinkage[..., None] * part
-        return expit(shrunk) if sample.classify else shrunk
+        return sample.kind.from_linear(base + self.shrinkage[..., None] * part)
 
 
 def connectome_parts(
-    predictions: np.ndarray, baseline: np.ndarray, variants: tuple[Variant, ...], classify: bool
+    predictions: np.ndarray, baseline: np.ndarray, variants: tuple[Variant, ...], kind: Target
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each variant's prediction without the edges, and what they add; as log odds for classes."""
-    if classify:
-        predictions, baseline = (
-            logit(np.clip(p, 1e-15, 1 - 1e-15)) for p in (predictions, baseline)
-        )
+    """Each variant's prediction without the edges, and what they add, on the linear scale."""
+    predictions, baseline = kind.to_linear(predictions), kind.to_linear(baseline)
     base = np.empty_like(predictions)
     for index, variant in enumerate(variants):
         base[index] = (
@@ -78,11 +73,19 @@ def connectome_parts(
 class FoldFit:
     """What a fold gives for its test subjects. One that tests nobody keeps its predictor."""
 
-    strengths: np.ndarray  # columns × sign × test subjects
-    predictions: np.ndarray  # variants × columns × test subjects
+    predictions: np.ndarray  # variants × rows × test subjects
     baseline: np.ndarray
-    shrinkage: np.ndarray | None
-    predictor: Predictor | None
+    strengths: np.ndarray | None = None  # rows × sign × test subjects
+    shrinkage: np.ndarray | None = None
+    predictor: Predictor | None = None
+
+    def first_rows(self, count: int) -> "FoldFit":
+        return FoldFit(
+            self.predictions[:, :count].copy(),
+            self.baseline[:count],
+            None if self.strengths is None else self.strengths[:count].copy(),
+            None if self.shrinkage is None else self.shrinkage[:, :count],
+        )
 
 
 def fit_models(
@@ -95,7 +98,7 @@ def fit_models(
     *,
     rough: bool = False,
 ) -> list[FoldFit]:
-    """`selected` is columns × the round's folds × sign."""
+    """`selected` is rows × the round's folds × sign."""
     sample, summary = round_.sample, round_.choices.summary
     sums = network_sums(sample, selected, summary.mean, summary.sd, options.standardize, rough)
 
@@ -113,12 +116,12 @@ def fit_models(
             networks = networks.adjusted(sample, training, sums[index])
         strengths = networks.strengths(sample, training.design, sums[index], training.member)
         predictor = Predictor(
-            round_.harmonizer,
+            sample.transforms,
             training.encoder,
             networks,
             _fit(sample, networks, strengths, targets, training, variants, options),
             variants,
-            training.mean(targets),
+            training.mean(sample.kind.responses(targets, training)),
             shrinkages[index] if shrinkages else None,
         )
         tested = strengths.take(fold.test, axis=-1)
@@ -126,12 +129,12 @@ def fit_models(
             predictor = replace(
                 predictor, networks=replace(networks, selected=networks.selected.compact())
             )
-            nothing = np.empty((len(variants), len(targets), 0))
-            return FoldFit(tested, nothing, predictor.baseline, predictor.shrinkage, predictor)
+            nothing = np.empty((len(variants), len(tested), 0))
+            return FoldFit(nothing, predictor.baseline, tested, predictor.shrinkage, predictor)
         predictions = predictor.from_strengths(
             sample.subset(fold.test), training.design[fold.test], tested
         )
-        return FoldFit(tested, predictions, predictor.baseline, predictor.shrinkage, None)
+        return FoldFit(predictions, predictor.baseline, tested, predictor.shrinkage)
 
     return parallel_map(fit, range(len(round_.folds)))
 
@@ -147,7 +150,7 @@ def _fit(
 ) -> LinearModels | RidgeModels | LearnedModels:
     if options.model == "ridge":
         return RidgeModels.fit(sample, networks, targets, training, variants)
-    return fit_on_strengths(strengths, targets, training, variants, sample.classify, options)
+    return fit_on_strengths(strengths, targets, training, variants, sample.kind, options)
 
 
 def fit_on_strengths(
@@ -155,19 +158,19 @@ def fit_on_strengths(
     targets: np.ndarray,
     training: TrainingSet,
     variants: tuple[Variant, ...],
-    classify: bool,
+    kind: Target,
     options: Options,
 ) -> LinearModels | LearnedModels:
-    if options.model in ("linear", "ridge"):
-        return LinearModels.fit(strengths, targets, training, variants, classify)
-    return LearnedModels.fit(strengths, targets, training, variants, classify, options)
+    if not isinstance(options.model, str) or options.model in ("tree", "forest", "gam"):
+        return LearnedModels.fit(strengths, targets, training, variants, kind, options)
+    return LinearModels.fit(strengths, targets, training, variants, kind)
 
 
 def fit_covariates(sample: Sample, fold: Fold, targets: np.ndarray, options: Options) -> FoldFit:
-    """The `covariates` model alone, which needs no edges."""
+    """The `covariates` variant alone, which needs no edges."""
     training = TrainingSet.of(sample.covariates, fold.train)
-    nothing = np.zeros((len(targets), 2, sample.n_subjects))
-    models = fit_on_strengths(nothing, targets, training, (COVARIATES,), sample.classify, options)
-    tested = np.zeros((len(targets), 2, len(fold.test)))
-    predictions = models.predict(tested, training.design[fold.test])
-    return FoldFit(tested, predictions, training.mean(targets), None, None)
+    nothing = np.zeros((len(targets) * sample.kind.width, 2, sample.n_subjects))
+    learner = fit_on_strengths(nothing, targets, training, (COVARIATES,), sample.kind, options)
+    tested = np.zeros((len(nothing), 2, len(fold.test)))
+    predictions = learner.predict(tested, training.design[fold.test], sample.kind)
+    return FoldFit(predictions, training.mean(sample.kind.responses(targets, training)))

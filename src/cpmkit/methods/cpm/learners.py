@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
 
-from cpmkit.errors import InputError
 from cpmkit.kernels.design import TrainingSet
 from cpmkit.methods.linear import Variant
 from cpmkit.options import Options
+from cpmkit.targets import Target
 
 N_KNOTS = 4
 MIN_DISTINCT_FOR_SPLINE = 11
@@ -22,7 +21,7 @@ MIN_DISTINCT_FOR_SPLINE = 11
 class Constant:
     value: float
 
-    def predict(self, features: np.ndarray) -> np.ndarray:
+    def predict(self, features: np.ndarray, kind: Target) -> np.ndarray:
         return np.full(len(features), self.value)
 
 
@@ -61,7 +60,7 @@ class Trees:
             np.concatenate([tree.value[:, 0, 0] for tree in trees]),
         )
 
-    def predict(self, features: np.ndarray) -> np.ndarray:
+    def predict(self, features: np.ndarray, kind: Target) -> np.ndarray:
         features = features.astype(np.float32)  # as scikit-learn compared them when fitting
         nodes = np.tile(self.roots, (len(features), 1))
         while (inside := self.children[nodes, 0] >= 0).any():
@@ -78,25 +77,20 @@ class Additive:
     knots: np.ndarray
     weights: np.ndarray
     intercept: float
-    classify: bool
 
     @classmethod
-    def fit(
-        cls, features: np.ndarray, target: np.ndarray, n_strengths: int, classify: bool
-    ) -> Self:
-        from sklearn.linear_model import LogisticRegression, Ridge
-
+    def fit(cls, features: np.ndarray, target: np.ndarray, n_strengths: int, kind: Target) -> Self:
         smooth = np.array([len(np.unique(f)) >= MIN_DISTINCT_FOR_SPLINE for f in features.T])
         smooth[:n_strengths] = True
         knots = np.linspace(features[:, smooth].min(0), features[:, smooth].max(0), N_KNOTS)
-        estimator = LogisticRegression(solver="newton-cholesky", tol=1e-10) if classify else Ridge()
+        estimator = kind.penalised_estimator()
         estimator.fit(_spline_terms(features, smooth, knots), target)
         intercept = float(np.ravel(estimator.intercept_)[0])
-        return cls(smooth, knots, estimator.coef_.ravel(), intercept, classify)
+        return cls(smooth, knots, estimator.coef_.ravel(), intercept)
 
-    def predict(self, features: np.ndarray) -> np.ndarray:
+    def predict(self, features: np.ndarray, kind: Target) -> np.ndarray:
         linear = _spline_terms(features, self.smooth, self.knots) @ self.weights + self.intercept
-        return expit(linear) if self.classify else linear
+        return kind.from_linear(linear)
 
 
 def _spline_terms(features: np.ndarray, smooth: np.ndarray, knots: np.ndarray) -> np.ndarray:
@@ -111,12 +105,9 @@ def _spline_terms(features: np.ndarray, smooth: np.ndarray, knots: np.ndarray) -
 @dataclass(frozen=True)
 class UserEstimator:
     fitted: Any
-    classify: bool
 
     @classmethod
-    def fit(
-        cls, features: np.ndarray, target: np.ndarray, options: Options, classify: bool
-    ) -> Self:
+    def fit(cls, features: np.ndarray, target: np.ndarray, options: Options, kind: Target) -> Self:
         from sklearn.base import clone
 
         estimator = clone(options.model)
@@ -125,27 +116,11 @@ class UserEstimator:
             for name, value in estimator.get_params().items()
             if name.split("__")[-1] == "random_state" and value is None
         }
-        estimator.set_params(**unseeded).fit(features, target.astype(int) if classify else target)
-        return cls(estimator, classify)
+        kind.fit_estimator(estimator.set_params(**unseeded), features, target)
+        return cls(estimator)
 
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        if not self.classify:
-            return np.ravel(self.fitted.predict(features))
-        if hasattr(self.fitted, "predict_proba"):
-            return self.fitted.predict_proba(features)[:, 1]
-        return expit(self.fitted.decision_function(features))
-
-
-def check_estimator_task(model: Any, classify: bool) -> None:
-    """Refuse a user's estimator that does not suit the target."""
-    if isinstance(model, str):
-        return
-    scores_classes = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-    if scores_classes != classify:
-        needed = (
-            "a classifier with predict_proba or decision_function" if classify else "a regressor"
-        )
-        raise InputError(f"model is a {type(model).__name__}, but this target needs {needed}.")
+    def predict(self, features: np.ndarray, kind: Target) -> np.ndarray:
+        return kind.ask_estimator(self.fitted, features)
 
 
 Learner = Constant | Trees | Additive | UserEstimator
@@ -153,8 +128,8 @@ Learner = Constant | Trees | Additive | UserEstimator
 
 @dataclass(frozen=True)
 class LearnedModels:
-    learners: list[list[Learner]]  # variants × columns
-    used: np.ndarray  # variants × columns × (two strengths, then the design without its intercept)
+    learners: list[list[Learner]]  # variants × rows
+    used: np.ndarray  # variants × rows × (two strengths, then the design without its intercept)
 
     @classmethod
     def fit(
@@ -163,9 +138,10 @@ class LearnedModels:
         targets: np.ndarray,
         training: TrainingSet,
         variants: tuple[Variant, ...],
-        classify: bool,
+        kind: Target,
         options: Options,
     ) -> Self:
+        targets = kind.responses(targets, training)
         strengths, design = strengths[..., training.rows], training.design[training.rows]
         uses = np.repeat([v.uses for v in variants], [1, 1, design.shape[1] - 1], axis=1)
         used = np.repeat(uses[:, None], len(targets), axis=1)
@@ -177,18 +153,18 @@ class LearnedModels:
             if not features.size or np.ptp(target) == 0:
                 return Constant(float(target.mean()))
             if options.model == "gam":
-                return Additive.fit(features, target, used[variant, column, :2].sum(), classify)
+                return Additive.fit(features, target, used[variant, column, :2].sum(), kind)
             if isinstance(options.model, str):
                 return Trees.fit(features, target, options)
-            return UserEstimator.fit(features, target, options, classify)
+            return UserEstimator.fit(features, target, options, kind)
 
         return cls([[learn(v, c) for c in range(len(targets))] for v in range(len(variants))], used)
 
-    def predict(self, strengths: np.ndarray, design: np.ndarray) -> np.ndarray:
+    def predict(self, strengths: np.ndarray, design: np.ndarray, kind: Target) -> np.ndarray:
         predictions = np.empty((*self.used.shape[:2], len(design)))
         for variant, column in np.ndindex(self.used.shape[:2]):
             features = _features(strengths[column], design, self.used[variant, column])
-            predictions[variant, column] = self.learners[variant][column].predict(features)
+            predictions[variant, column] = self.learners[variant][column].predict(features, kind)
         return predictions
 
 

@@ -1,7 +1,8 @@
-"""The whole estimator on some folds, for some target columns. Everything else calls this."""
+"""The whole of CPM on some folds, for some target columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from cpmkit.kernels.design import TrainingSet
 from cpmkit.kernels.edge_sets import EdgeSets, votes_needed
 from cpmkit.kernels.parallel import parallel_map
 from cpmkit.kernels.sample import Sample
+from cpmkit.methods.base import Fitted
 from cpmkit.methods.cpm.fitting import FoldFit, fit_models
 from cpmkit.methods.cpm.rounds import screen_in_rounds
 from cpmkit.methods.cpm.tuning import Tuning, tune
@@ -18,25 +20,33 @@ from cpmkit.study.splits import Fold, inner_folds
 
 
 @dataclass(frozen=True)
-class Fitted:
-    fits: list[FoldFit]  # one per fold; none if no variant was asked for
-    selected: EdgeSets  # columns × folds × sign
-    rules: np.ndarray  # columns × folds: the index of the rule that tuning chose
-    peaks: np.ndarray | None  # per column, the largest |r| in the probe
+class Selected(Fitted):
+    """The fits of a method that selects edges."""
 
-    def first_columns(self, count: int) -> "Fitted":
-        """A copy that lets go of the other columns' memory."""
-        fits = [
-            FoldFit(
-                fit.strengths[:count].copy(),
-                fit.predictions[:, :count].copy(),
-                fit.baseline[:count],
-                None if fit.shrinkage is None else fit.shrinkage[:, :count],
-                None,
-            )
-            for fit in self.fits
-        ]
-        return Fitted(fits, self.selected[:count].compact(), self.rules[:count], None)
+    selected: EdgeSets  # rows × folds × sign
+    rules: np.ndarray  # columns × folds: the index of the rule that tuning chose
+
+    def first_rows(self, count: int) -> Self:
+        return replace(super().first_rows(count), selected=self.selected[:count].compact())
+
+    def frequency(self, n_edges: int) -> np.ndarray:
+        """Rows × sign × edges: the share of the folds that selected it."""
+        n_rows, n_folds, n_signs = self.selected.shape
+        counts = np.empty((n_rows, n_signs, n_edges))
+        for row, sign in np.ndindex(n_rows, n_signs):
+            edges = self.selected[row, :, sign].compact().edges
+            counts[row, sign] = np.bincount(edges, minlength=n_edges)
+        return counts / n_folds
+
+    def strengths(self) -> np.ndarray:
+        """Rows × sign × the tested subjects of all folds."""
+        return np.dstack([fit.strengths for fit in self.fits if fit.strengths is not None])
+
+
+def selections_of(fitted: Fitted) -> Selected:
+    """Only for a method that `selects_edges`."""
+    assert isinstance(fitted, Selected)
+    return fitted
 
 
 def fit_folds(
@@ -49,11 +59,11 @@ def fit_folds(
     probe: TrainingSet | None = None,
     networks: np.ndarray | None = None,
     n_selections: int | None = None,
-) -> Fitted:
+) -> Selected:
     """Select edges and fit models in each fold. `targets` is columns × subjects, in float64.
 
-    `options` must be resolved. `networks` (sign × edges, boolean) takes the place of the selection.
-    With `n_selections`, only so many leading columns keep their selections, which spares memory.
+    `options` must be resolved. `networks` (sign × edges, boolean, for each row of a column) takes
+    the place of the selection. The other arguments are those of `Method.fit`.
     """
     if options.needs_inner_folds:
         tunings = parallel_map(lambda fold: tune(sample, fold, targets, variants, options), folds)
@@ -69,8 +79,9 @@ def fit_folds(
             selected = round_.choices.select(rules[:, own], sample, options)
             selected = _keep_stable(selected, tunings[own], sample.n_edges, options)
         else:
-            everywhere = np.zeros((len(targets), len(round_.folds)), dtype=np.int64)
-            selected = EdgeSets.from_masks(networks[None])[everywhere]
+            given = EdgeSets.from_masks(networks.reshape(-1, 2, sample.n_edges))
+            rows = np.tile(np.arange(sample.kind.width), len(targets))
+            selected = given[np.column_stack([rows] * len(round_.folds))]
         if variants:
             shrinkages = [tuning.shrinkage for tuning in tunings[own]]
             fits += fit_models(round_, selected, targets, variants, options, shrinkages)
@@ -79,7 +90,7 @@ def fit_folds(
         peaks = round_.choices.peaks if peaks is None else peaks
         done = own.stop
         del round_, selected  # before the next round allocates its own
-    return Fitted(fits, EdgeSets.concatenate(selections, axis=1), rules, peaks)
+    return Selected(fits, peaks, EdgeSets.concatenate(selections, axis=1), rules)
 
 
 def whole_fold(sample: Sample, options: Options) -> Fold:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
 
 from cpmkit.kernels.design import TrainingSet, dot_rows
 from cpmkit.kernels.sample import Sample
 from cpmkit.methods.cpm.strengths import Networks
 from cpmkit.methods.linear import LinearModels, Variant
+from cpmkit.targets import Target
 
 # Multiples of the mean non-zero eigenvalue, so that the unit of the edges does not matter.
 PENALTIES = np.logspace(4, -3, 15)
@@ -41,12 +41,11 @@ def ridge_duals(
     basis: np.ndarray,
     target: np.ndarray,
     groups: np.ndarray | None,
-    classify: bool,
+    kind: Target,
 ) -> np.ndarray:
     """A weight per training subject, for a kernel with the covariates' `basis` projected out.
 
-    The penalty has the smallest exact leave-one-out error, leaving out whole groups. For classes
-    the fit is divided by that error, which makes it the log odds of a discriminant analysis.
+    The penalty has the smallest exact leave-one-out error, leaving out whole groups.
     """
     vectors, values = spectrum
     if not len(values):
@@ -62,7 +61,7 @@ def ridge_duals(
     squares = _left_out_squares(errors, directions, shares, groups)
     best = squares.argmin()
     duals = vectors @ (loadings / (values + penalties[best]))
-    return duals * len(target) / max(squares[best], 1e-3 * len(target)) if classify else duals
+    return duals * kind.ridge_factor(squares[best] / len(target))
 
 
 def _left_out_squares(
@@ -87,11 +86,11 @@ def _left_out_squares(
 
 
 def baseline_weights(
-    targets: np.ndarray, training: TrainingSet, variants: tuple[Variant, ...], classify: bool
+    targets: np.ndarray, training: TrainingSet, variants: tuple[Variant, ...], kind: Target
 ) -> np.ndarray:
     """Variants × columns × design columns: each variant as it would be without any edges."""
-    nothing = np.zeros((len(targets), 2, targets.shape[1]))
-    return LinearModels.fit(nothing, targets, training, variants, classify).weights
+    nothing = np.zeros((len(targets) * kind.width, 2, targets.shape[1]))
+    return LinearModels.fit(nothing, targets, training, variants, kind).weights
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,6 @@ class RidgeModels:
 
     edge_weights: list[np.ndarray]  # per column: variants × its positive, then its negative edges
     weights: np.ndarray  # variants × columns × design columns
-    classify: bool
 
     @classmethod
     def fit(
@@ -111,11 +109,11 @@ class RidgeModels:
         training: TrainingSet,
         variants: tuple[Variant, ...],
     ) -> Self:
-        weights = baseline_weights(targets, training, variants, sample.classify)
+        weights = baseline_weights(targets, training, variants, sample.kind)
         rows = training.rows
         groups = None if sample.groups is None else sample.groups[rows]
         edge_weights = []
-        for column, target in enumerate(targets):
+        for column, target in enumerate(sample.kind.responses(targets, training)):
             values = _selected_values(networks, sample, column)
             signs = np.repeat([0, 1], networks.selected.sizes[column])
             fitted = np.zeros((len(variants), len(values)))
@@ -128,7 +126,7 @@ class RidgeModels:
                     features = values[np.ix_(used, rows)]
                     features -= features @ basis.T @ basis
                     solved[variant.network, adjusted] = features @ ridge_duals(
-                        Spectrum.of_features(features), basis, target[rows], groups, sample.classify
+                        Spectrum.of_features(features), basis, target[rows], groups, sample.kind
                     )
                 fitted[index, used] = solved[variant.network, adjusted]
                 # The edges were residualized, or at least centred; the design takes that over.
@@ -137,13 +135,13 @@ class RidgeModels:
                     : None if adjusted else 1
                 ]
             edge_weights.append(fitted)
-        return cls(edge_weights, weights, sample.classify)
+        return cls(edge_weights, weights)
 
     def predict(self, sample: Sample, networks: Networks, design: np.ndarray) -> np.ndarray:
         linear = dot_rows(self.weights, design)
         for column, edge_weights in enumerate(self.edge_weights):
             linear[:, column] += edge_weights @ _selected_values(networks, sample, column)
-        return expit(linear) if self.classify else linear
+        return sample.kind.from_linear(linear)
 
 
 def _selected_values(networks: Networks, sample: Sample, column: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from cpmkit.methods.cpm.screen import screening_set
 from cpmkit.methods.cpm.selection import Choices, peak_correlations, survey
 from cpmkit.options import Options
 from cpmkit.study.splits import Fold
-from cpmkit.transforms.harmonize import Harmonizer
+from cpmkit.transforms import fit_transforms, transforms_learn
 
 ENOUGH_FOLDS = 10  # a round ends with the repeat that reaches this many
 MOST_FOLDS = 48
@@ -21,14 +21,17 @@ MOST_FOLDS = 48
 class Round:
     folds: Sequence[Fold]
     trainings: list[TrainingSet]  # with the covariates as the models take them
-    sample: Sample  # harmonised, if there is a harmonizer
-    harmonizer: Harmonizer | None
+    sample: Sample  # after the edge transforms
     choices: Choices
 
 
-def group_folds(folds: Sequence[Fold], options: Options) -> list[list[Fold]]:
-    # Harmonised edges differ between training sets, which therefore share nothing.
-    most = 1 if options.harmonize is not None else MOST_FOLDS
+def shares_nothing(sample: Sample, options: Options) -> bool:
+    """Whether each training set has edges or responses of its own, and so its own product."""
+    return transforms_learn(options) or sample.kind.screens_per_fold
+
+
+def group_folds(sample: Sample, folds: Sequence[Fold], options: Options) -> list[list[Fold]]:
+    most = 1 if shares_nothing(sample, options) else MOST_FOLDS
     groups: list[list[Fold]] = [[]]
     for fold in folds:
         last = groups[-1]
@@ -46,23 +49,24 @@ def screen_in_rounds(
     probe: TrainingSet | None = None,
 ) -> Iterator[Round]:
     """The first round's choices carry the peak correlations in `probe`."""
-    for group in group_folds(folds, options):
-        harmonizer, view, settings = None, sample, options
-        if options.harmonize is not None:
-            harmonizer = Harmonizer.fit(sample, group[0].train, options.presence_filter)
-            view, settings = harmonizer.transform(sample), replace(options, presence_filter=False)
+    kind = sample.kind
+    # A transform that learns applies the presence filter itself.
+    settings = replace(options, presence_filter=False) if transforms_learn(options) else options
+    for group in group_folds(sample, folds, options):
+        view = fit_transforms(sample, group[0].train, options)
         trainings = [TrainingSet.of(sample.covariates, fold.train) for fold in group]
         as_fitted = options.selection_input == "residualized" and options.statistic != "spearman"
         if as_fitted or not sample.has_covariates:
             sets = trainings
         else:
             sets = [screening_set_of(sample, fold.train, options) for fold in group]
-        shared = None if harmonizer or callable(options.statistic) else probe
-        choices = survey(view, sets, targets, settings, shared)
+        shared = None if shares_nothing(sample, options) or callable(options.statistic) else probe
+        choices = survey(view, sets, kind.responses(targets, trainings[0]), settings, shared)
         if probe and not shared:
-            choices = replace(choices, peaks=peak_correlations(sample, probe, targets, options))
+            peaks = peak_correlations(sample, probe, kind.responses(targets, probe), options)
+            choices = replace(choices, peaks=peaks)
         probe = None
-        yield Round(group, trainings, view, harmonizer, choices)
+        yield Round(group, trainings, view, choices)
         del choices, view  # before the next round allocates its own
 
 

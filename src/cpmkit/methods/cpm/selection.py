@@ -46,20 +46,23 @@ def are_graded(rules: list[Rule]) -> bool:
 class Choices:
     """What each rule would select."""
 
-    candidates: EdgeSets  # columns × sets × sign
-    floors: np.ndarray  # rules × columns × sets × sign: the evidence that an edge must exceed
+    candidates: EdgeSets  # rows × sets × sign
+    floors: np.ndarray  # rules × rows × sets × sign: the evidence that an edge must exceed
     summary: EdgeSummary
     peaks: np.ndarray | None  # per column, the largest |r| in the probe
 
     def select(self, rules: np.ndarray, sample: Sample, options: Options) -> EdgeSets:
         """The networks under a rule for each column and set."""
+        rules = rules.repeat(sample.kind.width, axis=0)
         floors = np.take_along_axis(self.floors, rules[None, :, :, None], axis=0)
         return _filtered(self.candidates, floors, sample, options)
 
     def select_by_each(self, sample: Sample, options: Options) -> EdgeSets:
         """The networks under every rule: rule k of column c is column c × n_rules + k."""
-        columns = np.arange(self.candidates.shape[0]).repeat(len(self.floors))
-        return _filtered(self.candidates[columns], self.floors.swapaxes(0, 1), sample, options)
+        by_column, n_rules = sample.kind.by_column, len(self.floors)
+        rows = by_column(np.arange(self.candidates.shape[0])).repeat(n_rules, axis=0).ravel()
+        floors = by_column(self.floors.swapaxes(0, 1)).swapaxes(1, 2)
+        return _filtered(self.candidates[rows], floors, sample, options)
 
 
 def _filtered(
