@@ -111,13 +111,14 @@ def test_a_kind_with_three_rows_equals_three_runs(given):
     apart = [run(indicator, **given | {"n_permutations": 0}) for indicator in INDICATORS]
     np.testing.assert_allclose(predicted(together), np.hstack([*map(predicted, apart)]), atol=1e-9)
     key = headline_of(together.estimates)
-    mean = np.mean([each.estimates.values[key] for each in apart])
+    mean = np.nansum([each.estimates.values[key] for each in apart]) / 3
     assert together.estimates.values[key] == pytest.approx(mean)
     peak = max(each.observed["max_abs_r"][0] for each in apart)
     assert together.observed["max_abs_r"] == pytest.approx([peak])
     assert all(len(values) == 19 for values in together.nulls.values())
     table = scores_table(together.estimates, together.score_p_value)
-    assert (table["ci_low"] < table["ci_high"]).all()
+    row = table.iloc[list(together.estimates.values).index(key)]
+    assert row["ci_low"] < row["value"] < row["ci_high"]
 
 
 def test_the_rows_of_a_column_share_its_tuned_rule_whatever_the_batch():

@@ -82,7 +82,6 @@ def fold_scores_table(validation: Validation) -> pd.DataFrame:
         in_fold[held.folds, held.subjects] = True
         scores = score([held], in_fold)
         values.append(np.column_stack([scores[key] for key in keys]))
-    rules = [rules_of(test.options)[rule] for rule in fitted.rules[0]]
     folds = test.splits.folds
     # An increment is shrunk by the factor of its `full` model.
     variants = [
@@ -93,11 +92,7 @@ def fold_scores_table(validation: Validation) -> pd.DataFrame:
         "fold": np.concatenate([np.arange(len(block)) + 1 for block in values]),
         "n_train": [len(fold.train) for fold in folds],
         "n_test": [len(fold.test) for fold in folds],
-        "n_positive_edges": fitted.selected.sizes[0, :, 0],
-        "n_negative_edges": fitted.selected.sizes[0, :, 1],
-        "threshold": np.array([rule.threshold for rule in rules], dtype=float),
-        "correction": [rule.correction or "none" for rule in rules],
-        "sparsity": np.array([rule.sparsity for rule in rules], dtype=float),
+        **_selection_columns(validation),
     }
     columns = {name: np.repeat(column, len(keys)) for name, column in per_fold.items()}
     shrinkage = [
@@ -116,6 +111,21 @@ def fold_scores_table(validation: Validation) -> pd.DataFrame:
     )
 
 
+def _selection_columns(validation: Validation) -> dict[str, ArrayLike]:
+    """Per fold."""
+    if not validation.test.method.selects_edges:
+        return {}
+    sizes, candidates = validation.selections.selected.sizes, rules_of(validation.test.options)
+    rules = [candidates[rule] for rule in validation.selections.rules[0]]
+    return {
+        "n_positive_edges": sizes[..., 0].sum(axis=0),
+        "n_negative_edges": sizes[..., 1].sum(axis=0),
+        "threshold": np.array([rule.threshold for rule in rules], dtype=float),
+        "correction": [rule.correction or "none" for rule in rules],
+        "sparsity": np.array([rule.sparsity for rule in rules], dtype=float),
+    }
+
+
 def predictions_table(study: Study, repeats: Sequence[HeldOut]) -> pd.DataFrame:
     models, networks = zip(*repeats[0].variants, strict=True)
     values = np.concatenate([held.predictions[:, 0] for held in repeats], axis=-1)
@@ -127,7 +137,7 @@ def predictions_table(study: Study, repeats: Sequence[HeldOut]) -> pd.DataFrame:
 def strengths_table(
     study: Study, repeats: Sequence[HeldOut], strengths: np.ndarray
 ) -> pd.DataFrame:
-    """`strengths` is sign × the tested subjects of all repeats."""
+    """`strengths` is sign × the tested subjects of all repeats; empty if a method has none."""
     return _long_table(study, repeats, {"network": SIGNS}, {"strength": strengths})
 
 

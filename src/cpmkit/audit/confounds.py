@@ -52,8 +52,9 @@ def validate_raw(validation: Validation, runner: Runner) -> Validation:
         return validation
     sample, raw = design
     stage = "Audit: CPM without adjustment"
+    method = replace(test.method, options=raw)
     return validate(
-        sample, test.null.target, test.splits, raw, runner, stage=stage, variants=(BOTH,)
+        sample, test.null.target, test.splits, method, runner, stage=stage, variants=(BOTH,)
     )
 
 

@@ -3,11 +3,11 @@
 from typing import Literal
 
 import numpy as np
-from scipy.special import entr
 
 from cpmkit.analysis.findings import Evidence
 from cpmkit.analysis.wording import ALPHA
-from cpmkit.methods.metrics import LOSSES, Key
+from cpmkit.methods.metrics import Key
+from cpmkit.targets import METRICS, kind_named
 
 Outcome = Literal["undefined", "untested", "no_evidence", "no_skill", "associated", "predicts"]
 EVIDENCE: tuple[Outcome, ...] = ("associated", "predicts")
@@ -46,18 +46,16 @@ def unadjusted_model(evidence: Evidence) -> str:
 
 
 def chance(evidence: Evidence, metric: str, model: str = "") -> float:
-    """What guessing scores: for the log loss, always giving the classes' shares."""
+    """What guessing scores on these subjects."""
     if model == "increment":
         return 0.0
-    if metric == "log_loss":
-        share = evidence.subjects["observed"].mean()
-        return float(entr(share) + entr(1 - share))
-    return 0.5 if metric.startswith("roc_auc") else 0.0
+    kind = kind_named(evidence.record.task, evidence.record.classes)
+    return kind.chance(METRICS[metric], evidence.subjects["observed"].to_numpy())
 
 
 def is_better(metric: str, value: float, other: float) -> bool:
     """By more than rounding."""
-    return (other - value if metric in LOSSES else value - other) > 1e-12
+    return (value - other if METRICS[metric].larger_is_better else other - value) > 1e-12
 
 
 def beats_chance(evidence: Evidence, key: Key) -> bool:

@@ -16,10 +16,10 @@ from cpmkit.analysis.verdicts import Check, Score, because
 from cpmkit.audit.diagnostics.robustness import leading_repeats
 from cpmkit.audit.headline import chance, common_metric, is_better
 from cpmkit.kernels.sample import Sample
-from cpmkit.methods.cpm.pipeline import fit_folds
-from cpmkit.methods.kernel_ridge import RIDGE, RIDGE_FULL, fit_kernel_ridge, ridge_variants
-from cpmkit.methods.linear import COVARIATES, Variant, variants_of
+from cpmkit.methods.kernel_ridge import KernelRidge, ridge_variants
+from cpmkit.methods.linear import COVARIATES, RIDGE, RIDGE_FULL, Variant, variants_of
 from cpmkit.methods.metrics import HeldOut, Key, pool
+from cpmkit.methods.registry import method_of
 from cpmkit.options import Options
 from cpmkit.study.build import Study
 from cpmkit.study.splits import Fold, inner_folds
@@ -67,7 +67,7 @@ def compare_ridge(evidence: Evidence, study: Study, validation: Validation) -> C
         cpm = validation.estimates.repeats[:n_repeats]
 
     variants = ridge_variants(sample.has_covariates)
-    fits = fit_kernel_ridge(sample, folds, target, options)
+    fits = KernelRidge(options).fit(sample, folds, target[None], variants).fits
     ridge = pool(sample, folds, fits, target[None], variants)
     paired = Estimates.of(list(map(_beside, ridge, cpm)), sample, options.random_state)
     own = {key: value for key, value in paired.values.items() if key[:2] in variants}
@@ -130,7 +130,7 @@ def _refitted(
             for key, fold in enumerate(folds)
         ]
     variants = variants_of(sample.has_covariates, ("both",))
-    fits = fit_folds(sample, folds, target[None], variants, options).fits
+    fits = method_of(options).fit(sample, folds, target[None], variants).fits
     return pool(sample, folds, fits, target[None], variants)
 
 

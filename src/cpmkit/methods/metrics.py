@@ -16,7 +16,6 @@ from cpmkit.study.splits import Fold
 from cpmkit.targets import METRICS, Metric, Target
 from cpmkit.targets.base import Predicted
 
-LOSSES = tuple(name for name, metric in METRICS.items() if not metric.larger_is_better)
 TRAINING_MEAN = Variant("training mean", "none")
 
 
@@ -163,6 +162,10 @@ def _score(held: HeldOut, weights: np.ndarray, by_rank: bool) -> Scores:
 
 
 def mean_correlation(a: np.ndarray, b: np.ndarray, weights: np.ndarray, width: int) -> np.ndarray:
-    """Of two arrays of rows × subjects, averaged over each column's rows."""
+    """Of two arrays of rows × subjects, averaged over each column's rows.
+
+    A constant row counts as 0, unless all are.
+    """
     pairs = ((plain_doubles(a[k::width]), plain_doubles(b[k::width])) for k in range(width))
-    return np.mean([measures.correlation(x[None], y, weights)[0] for x, y in pairs], axis=0)
+    r = np.array([measures.correlation(x[None], y, weights)[0] for x, y in pairs])
+    return np.where(np.isnan(r).all(axis=0), np.nan, np.nansum(r, axis=0) / width)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cpmkit.analysis.edge_tables import edge_tables, selection_frequency, stability_table
+from cpmkit.analysis.edge_tables import edge_tables, stability_table
 from cpmkit.analysis.findings import Evidence, Findings
 from cpmkit.analysis.forecast import INTERPRETER_BYTES, Plan, seconds_besides_permutations
 from cpmkit.analysis.model import Model
@@ -31,14 +31,15 @@ from cpmkit.data.mapped_file import watch_file
 from cpmkit.inference.batches import Runner
 from cpmkit.inference.nulls import null_of
 from cpmkit.kernels.parallel import on_compiling, threads
-from cpmkit.methods.cpm.learners import check_estimator_task
-from cpmkit.methods.cpm.pipeline import Fitted, fit_folds, whole_fold
+from cpmkit.kernels.sample import Sample
+from cpmkit.methods.base import Fitted, Method
+from cpmkit.methods.cpm.pipeline import selections_of, whole_fold
 from cpmkit.methods.cpm.selection import rules_of
+from cpmkit.methods.registry import prepare
 from cpmkit.options import Options
 from cpmkit.progress import Progress
 from cpmkit.study.build import Study
-from cpmkit.study.sample import sample_of
-from cpmkit.study.splits import Fold, Splits, make_splits
+from cpmkit.study.splits import Splits, make_splits
 from cpmkit.workflows.inspection import Inspection, inspect_subjects
 
 COMPILING = "Compiling kernels (each only once)"
@@ -60,13 +61,9 @@ def run_analysis(
     """
     began = perf_counter()
     check_inputs = watch_file(study.connectomes)
-    layout = study.connectomes.layout
-    options = options.resolve(
-        has_covariates=bool(study.covariates.names), has_nodes=layout.n_nodes is not None
-    )
-    check_estimator_task(options.model, classify=study.classes is not None)
-    atlas = fit_atlas(atlas, layout)
-    sample, splits = sample_of(study), make_splits(study, options)
+    sample, method = prepare(study, options)
+    options, atlas = method.options, fit_atlas(atlas, study.connectomes.layout)
+    splits = make_splits(study, options)
     whole = whole_fold(sample, options)
     inspection = inspect_subjects(study, options) if inspect else Inspection({}, [])
     runner = Runner(progress, client, check_inputs=check_inputs)
@@ -76,8 +73,9 @@ def run_analysis(
         )
 
     with threads(options.n_jobs), on_compiling(lambda: runner.report(COMPILING, 1, 1)):
-        validation = validate(sample, study.target, splits, options, runner, scores_only=False)
-        refit = _fit_everyone(validation, whole)
+        validation = validate(sample, study.target, splits, method, runner, scores_only=False)
+        variants = validation.test.variants
+        refit = method.fit_everyone(sample, whole, study.target, variants, validation.fitted)
         main = _evidence(study, validation, refit, atlas, inspection)
         evidence, verdicts = audit_cross_validation(main, study, validation, runner)
     check_inputs()
@@ -85,29 +83,20 @@ def run_analysis(
     return Findings.of(evidence, verdicts, Model.of(refit.fits[0].predictor, study, options), began)
 
 
-def forecast(study: Study, splits: Splits, options: Options) -> tuple[float, float]:
-    """Rough seconds and bytes that `run_analysis` would take under resolved options."""
-    main = sample_of(study), options
-    runs = filter(None, [main, unadjusted(*main) if options.audit else None])
-    plans = [
-        Plan.of(sample, splits, own, null_of(sample, study.target, own), scores_only=index > 0)
-        for index, (sample, own) in enumerate(runs)
-    ]
+def forecast(study: Study, sample: Sample, splits: Splits, method: Method) -> tuple[float, float]:
+    """Rough seconds and bytes that `run_analysis` would take."""
+    options = method.options
+    plans = [Plan.of(sample, splits, method, null_of(sample, study.target, options))]
+    if options.audit and (design := unadjusted(sample, options)):
+        bare, raw = design
+        null = null_of(bare, study.target, raw)
+        plans.append(Plan.of(bare, splits, replace(method, options=raw), null, scores_only=True))
     seconds = sum(plan.seconds_per_column for plan in plans) * (options.n_permutations + 1)
     values = study.connectomes.values
     held = 0 if isinstance(values, np.memmap) else values.nbytes
     n_bytes = INTERPRETER_BYTES + held + max(plan.n_bytes for plan in plans)
-    besides = seconds_besides_permutations(main[0], splits, options)
+    besides = seconds_besides_permutations(sample, splits, options)
     return seconds * (1.25 if options.audit else 1) + besides, n_bytes
-
-
-def _fit_everyone(validation: Validation, whole: Fold) -> Fitted:
-    test, networks = validation.test, None
-    if test.options.consensus is not None:
-        frequency = selection_frequency(validation)
-        networks = (frequency >= test.options.consensus - 1e-9) & (frequency > frequency[::-1])
-    target = test.null.target[None]
-    return fit_folds(test.sample, [whole], target, test.variants, test.options, networks=networks)
 
 
 def _evidence(
@@ -116,13 +105,16 @@ def _evidence(
     test, estimates, final = validation.test, validation.estimates, refit.fits[0].predictor
     assert final is not None
     edges, subnetworks = edge_tables(validation, final, study.connectomes.layout, atlas)
-    strengths = np.concatenate([fit.strengths[0] for fit in validation.fitted.fits], axis=-1)
+    strengths, rule = np.empty((0, 0)), None
+    if test.method.selects_edges:
+        [strengths] = validation.selections.strengths()
+        rule = rules_of(test.options)[selections_of(refit).rules[0, 0]]._asdict()
     n_permutations = test.options.n_permutations if validation.nulls else 0
     permutations = Permutations(test.options.null, test.null.method, n_permutations)
     record = replace(
         describe_run(study, test.options, estimates, permutations),
         splits=Folds(test.splits.description, len(test.splits.folds), len(estimates.repeats)),
-        final_rule=rules_of(test.options)[refit.rules[0, 0]]._asdict(),
+        final_rule=rule,
         notes=(*notes_on(study, validation), *inspection.notes),
     )
     return Evidence(

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.analysis.findings import Evidence, Tables
-from cpmkit.analysis.forecast import has_python_loops
 from cpmkit.analysis.validation import Validation, headline_of
 from cpmkit.audit.diagnostics.anatomy import canonical_networks
 from cpmkit.data.layout import Layout
@@ -44,7 +43,7 @@ def robustness(validation: Validation, layout: Layout, evidence: Evidence) -> Ta
     sample, options = test.sample, _sweep_options(validation, rule["correction"])
     ends, networks = canonical_networks(layout, evidence.atlas)
     lesions = [(code, mode) for code in range(len(networks)) for mode in MODES if len(networks) > 1]
-    folds = leading_repeats(test.splits.folds, 0 if has_python_loops(options) else np.inf)
+    folds = leading_repeats(test.splits.folds, 0 if test.method.loops_in_python else np.inf)
     headline = headline_of(validation.estimates)
     variants = (Variant("full" if sample.has_covariates else "connectome", "both"),)
 
@@ -54,7 +53,7 @@ def robustness(validation: Validation, layout: Layout, evidence: Evidence) -> Ta
     fits: list[list[FoldFit]] = [[] for _ in chunks]
     n_edges, done = np.zeros(len(targets)), 0
     for round_ in screen_in_rounds(sample, folds, targets[:1], options):
-        own = validation.fitted.selected[:, done : done + len(round_.folds)].compact()
+        own = validation.selections.selected[:, done : done + len(round_.folds)].compact()
         done += len(round_.folds)
         by_rule = round_.choices.select_by_each(sample, options)
         columns = [by_rule[index : index + 1].compact() for index in range(n_rules)]

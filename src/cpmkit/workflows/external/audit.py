@@ -11,8 +11,8 @@ from cpmkit.audit.diagnostics import describe
 from cpmkit.audit.diagnostics.links import covariate_links
 from cpmkit.audit.leakage import Ties, find_ties
 from cpmkit.audit.sites import why_site_confounds
+from cpmkit.targets import METRICS
 from cpmkit.workflows.external.application import Application
-from cpmkit.workflows.external.scoring import SCALE_FREE
 
 
 def audit_application(
@@ -22,7 +22,8 @@ def audit_application(
     study, scored = application.study, bool(estimates.values)
     tables = describe(main, study, estimates.repeats if scored else None)
     if not application.has_scale and (errors := tables.get("errors_by")) is not None:
-        tables["errors_by"] = errors[errors["metric"].isin(SCALE_FREE)].reset_index(drop=True)
+        scale_free = [name for name, metric in METRICS.items() if metric.scale_free]
+        tables["errors_by"] = errors[errors["metric"].isin(scale_free)].reset_index(drop=True)
     evidence, not_new = main.extended(tables), _why_not_new(application)
     if not application.options.audit:
         return evidence, unaudited(evidence, not_new or why_site_confounds(evidence, study))

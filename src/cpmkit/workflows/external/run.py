@@ -28,7 +28,7 @@ from cpmkit.inference.p_values import p_values
 from cpmkit.inference.permutation_test import Statistics
 from cpmkit.kernels.parallel import threads
 from cpmkit.methods.linear import NETWORKS, Variant
-from cpmkit.methods.metrics import LOSSES, Key
+from cpmkit.methods.metrics import Key
 from cpmkit.options import APPLY_OPTIONS, Options
 from cpmkit.progress import Progress
 from cpmkit.study.sample import sample_of
@@ -82,7 +82,7 @@ def validate_externally(
         value, null = observed[str(key)][0], nulls[str(key)]
         if application.trained_target:
             return min(2 * min(float(p_values(value, null, up)) for up in (True, False)), 1.0)
-        return float(p_values(value, null, key.metric not in LOSSES))
+        return float(p_values(value, null, key.measure.larger_is_better))
 
     subjects = subjects_table(study)
     if application.overlap.any():

@@ -13,14 +13,13 @@ from cpmkit.inference.permutation_test import Statistics, tested_scores
 from cpmkit.kernels import measures
 from cpmkit.kernels.design import NEGLIGIBLE, TrainingSet, no_covariates
 from cpmkit.kernels.sample import Sample
+from cpmkit.methods.fixed import Fixed
 from cpmkit.methods.linear import COVARIATES, NETWORKS, Variant
-from cpmkit.methods.metrics import HeldOut, Key, Scores, score
+from cpmkit.methods.metrics import HeldOut, Key, Scores, pool, score
 from cpmkit.nulls.terms import null_terms
 from cpmkit.options import Options
+from cpmkit.study.splits import Fold
 from cpmkit.workflows.external.application import Application
-
-# These need only the order or the direction of the predictions, which is all that masks give.
-SCALE_FREE = ("r", "spearman", "r_within", "roc_auc", "roc_auc_pooled", "roc_auc_within")
 
 
 @dataclass(frozen=True)
@@ -53,19 +52,15 @@ class FixedTest:
 
     def held_out(self, targets: np.ndarray) -> HeldOut:
         """The cohort as one test fold, for `targets` of shape columns × subjects."""
-        application, n_subjects = self.application, self.sample.n_subjects
-        model = application.model
-        baseline = model.predictor.baseline[0] if model and application.has_scale else np.nan
-        return HeldOut(
-            np.arange(n_subjects),
-            np.zeros(n_subjects, dtype=np.int64),
-            self.sample.strata,
-            targets,
-            np.full(targets.shape, baseline),
-            np.repeat(application.predictions[:, None], len(targets), axis=1),
-            application.variants,
-            self.sample.classify,
+        application, everyone = self.application, np.arange(self.sample.n_subjects)
+        model, variants = application.model, application.variants
+        baseline = (
+            model.predictor.baseline if model and application.has_scale else np.array([np.nan])
         )
+        method = Fixed(self.options, application.predictions[:, None], baseline)
+        folds = [Fold(everyone[:0], everyone)]
+        fits = method.fit(self.sample, folds, targets, variants).fits
+        return pool(self.sample, folds, fits, targets, variants)[0]
 
     def estimates(self) -> Estimates:
         targets, sample = self.application.study.target[None], self.sample
@@ -94,7 +89,7 @@ class FixedTest:
             scores = score([held], weights)
         else:
             _to_unit_range(held.predictions)  # scores of classes take probabilities
-            scores = {k: v for k, v in score([held], weights).items() if k.metric in SCALE_FREE}
+            scores = {k: v for k, v in score([held], weights).items() if k.measure.scale_free}
         if self.sample.has_covariates:
             scores |= self._partial_correlations(targets, weights)
         return scores

@@ -17,7 +17,7 @@ from cpmkit.kernels.parallel import threads
 from cpmkit.methods.linear import variants_of
 from cpmkit.options import Options
 from cpmkit.study.build import Study, build_study
-from cpmkit.targets.coding import class_index, code_target
+from cpmkit.targets import code_target
 from cpmkit.workflows.external.application import Application, Cohort
 from cpmkit.workflows.external.origin import Origin
 
@@ -31,16 +31,17 @@ def apply_model(trained: Findings | Model, cohort: Cohort, given: dict[str, Any]
     origin = Origin.of(model)
     column = None if target is None else as_table(target, "target").iloc[:, 0]
     if column is not None and not cohort.same_target and origin.has_other_target(str(column.name)):
-        classes = code_target(column[~is_missing(column)], options)[1]
+        kind = code_target(column[~is_missing(column)], options)[1]
         variants = variants_of(has_covariates=False)  # the covariates' part is of the old target
     else:
-        _check_positive_class(model, options.positive_class)
-        classes, variants = model.classes, model.predictor.variants
+        if options.positive_class is not None:
+            model.kind.check_positive_class(options.positive_class)
+        kind, variants = model.kind, model.predictor.variants
     coding = model.covariates
     if covariates is not None and target is not None:
         coding = _with_further_columns(coding, covariates, options)
     data = as_connectomes(cohort.connectomes, options)
-    study = build_study(data, *cohort.columns, options, trained=coding, classes=classes)
+    study = build_study(data, *cohort.columns, options, trained=coding, kind=kind)
     sample, doubts = model.admit(study)
     with threads(options.n_jobs):
         strengths, predictions = model.predictor.predict(sample)
@@ -57,15 +58,6 @@ def apply_model(trained: Findings | Model, cohort: Cohort, given: dict[str, Any]
         [*doubts, *_notes(model, study, given)],
         origin,
         cohort,
-    )
-
-
-def _check_positive_class(model: Model, positive_class: Any) -> None:
-    if positive_class is None or (model.classes and class_index(positive_class, model.classes)):
-        return
-    predicted = f"the class {model.classes[1]!r}" if model.classes else "a number"
-    raise InputError(
-        f"positive_class is {positive_class!r}, but the model predicts {predicted}. Drop it."
     )
 
 
