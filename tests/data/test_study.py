@@ -21,7 +21,7 @@ ORDER = np.random.default_rng(1).permutation(N)
 
 
 def study(edges=EDGES, target=SCORE, covariates=None, groups=None, strata=None, **options):
-    applying = {key: options.pop(key) for key in ("trained", "classes") if key in options}
+    applying = {key: options.pop(key) for key in ("trained", "kind") if key in options}
     options = Options(**options)
     connectomes = as_connectomes(edges, options)
     return build_study(connectomes, target, covariates, groups, strata, None, options, **applying)
