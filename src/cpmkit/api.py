@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -35,9 +35,9 @@ if TYPE_CHECKING:
     from distributed import Client
 
 PathOrText = str | PathLike[str]
-Values = ArrayLike | pd.Series | pd.DataFrame
-ConnectomesLike = Values | Mapping[str, Values] | Connectomes
-AtlasLike = PathOrText | Sequence[str] | pd.DataFrame | Atlas
+Values: TypeAlias = ArrayLike | pd.Series | pd.DataFrame
+ConnectomesLike: TypeAlias = Values | Mapping[str, Values] | Connectomes
+AtlasLike: TypeAlias = PathOrText | Sequence[str] | pd.DataFrame | Atlas
 
 
 class Result(Findings):

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from scipy.special import betainc
-from scipy.stats import false_discovery_control
 
 from cpmkit.analysis.findings import Evidence
 from cpmkit.analysis.verdicts import Reasons, because
@@ -24,6 +23,8 @@ def why_site_confounds(evidence: Evidence, study: Study) -> Reasons:
     names = [name for name in study.all_columns.columns if is_named_like_site(name)]
     if not names or evidence.record.headline is None:
         return ()
+    from scipy.stats import false_discovery_control  # slow to import, and rarely needed
+
     edges = _telling_edges(evidence, sample_of(study))
     for name in names:
         sites = as_labels(study.all_columns[name])[0] + 1  # an unknown site is one more site

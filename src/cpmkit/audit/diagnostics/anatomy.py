@@ -25,9 +25,8 @@ def anatomy(signs: np.ndarray, study: Study, atlas: Atlas | None) -> dict[str, p
     }
     tables = {"degree": nodes.assign(**degree)}
     if lacking.any():
-        tables["missing_regions"] = nodes.assign(n_subjects=lacking)[lacking > 0].reset_index(
-            drop=True
-        )
+        missing = nodes.assign(n_subjects=lacking)[lacking > 0]
+        tables["missing_regions"] = missing.reset_index(drop=True)
     ends, networks = canonical_networks(layout, atlas)
     if networks:
         tables["network_pairs"] = _network_pairs(signs, ends, networks)
@@ -44,23 +43,10 @@ def canonical_networks(layout: Layout, atlas: Atlas | None) -> tuple[np.ndarray,
 
 
 def _network_pairs(signs: np.ndarray, ends: np.ndarray, names: tuple[str, ...]) -> pd.DataFrame:
-    first, second = np.minimum(*ends.T), np.maximum(*ends.T)
-    cells, known = first * len(names) + second, first >= 0
-    possible = np.bincount(cells[known], minlength=len(names) ** 2)
-    used = np.flatnonzero(possible)
-    labels, parts = pd.Index(names), []
+    edges = pd.DataFrame(np.sort(ends, axis=1), columns=["network_a", "network_b"])
+    known, labels, parts = edges["network_a"] >= 0, pd.Index(names), []
     for network, sign in SIGN_CODES.items():
-        counts = np.bincount(cells[known & (signs == sign)], minlength=len(possible))[used]
-        parts.append(
-            pd.DataFrame(
-                {
-                    "sign": network,
-                    "network_a": labels.take(used // len(names)),
-                    "network_b": labels.take(used % len(names)),
-                    "n_edges": counts,
-                    "n_possible": possible[used],
-                    "share": counts / possible[used],
-                }
-            )
-        )
-    return pd.concat(parts, ignore_index=True)
+        cells = edges.assign(sign=network, selected=signs == sign)[known].groupby(["sign", *edges])
+        parts.append(cells["selected"].agg(n_edges="sum", n_possible="size", share="mean"))
+    table = pd.concat(parts).reset_index()
+    return table.assign(**{side: labels.take(table[side]) for side in edges})

@@ -33,13 +33,9 @@ def covariate_links(study: Study, runs: Mapping[str, Sequence[HeldOut]]) -> Tabl
             # Relatives tell less than strangers, so the tests count each group once.
             n = int(known.sum()) if study.groups is None else len(np.unique(study.groups[known]))
             nothing = terms[:, :0]
-            rows.append(
-                (
-                    *(model, name, _link(target, terms, nothing, n)[0]),
-                    *_link(own, terms, target[:, None], n),
-                    *_link(own, terms, nothing, n),
-                )
-            )
+            r_target, _ = _link(target, terms, nothing, n)
+            given_target = _link(own, terms, target[:, None], n)
+            rows.append((model, name, r_target, *given_target, *_link(own, terms, nothing, n)))
     return {"covariate_links": pd.DataFrame(rows, columns=COLUMNS)}
 
 
