@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 ALPHA = 0.05
 UNDEFINED = "–"
@@ -32,7 +32,7 @@ MEASURES = {
 }
 
 
-def defined(value: Any) -> bool:
+def defined(value: float | None) -> TypeGuard[float]:
     return value is not None and math.isfinite(value)
 
 
@@ -40,7 +40,7 @@ def _decimals(size: float) -> int:
     return 0 if size >= 100 else 2 if size >= 0.0995 else 3 if size >= 0.001 else 4
 
 
-def number(value: Any, *, signed: bool = False, beside: float = 0) -> str:
+def number(value: float | None, *, signed: bool = False, beside: float = 0) -> str:
     """Two decimals, or more for a small value, or as many as a larger value `beside` it has."""
     if not defined(value):
         return UNDEFINED
@@ -57,7 +57,7 @@ def number(value: Any, *, signed: bool = False, beside: float = 0) -> str:
     return text.replace("-", "−")
 
 
-def p_value(p: Any) -> str:
+def p_value(p: float | None) -> str:
     """Three decimals, and more where rounding would show zero or cross the significance level."""
     if not defined(p):
         return UNDEFINED
@@ -67,17 +67,17 @@ def p_value(p: Any) -> str:
     return f"{p:.{decimals}f}"
 
 
-def interval(low: Any, high: Any) -> str:
+def interval(low: float | None, high: float | None) -> str:
     if not (defined(low) and defined(high)):
         return UNDEFINED
     return f"{number(low, beside=high)} to {number(high, beside=low)}"
 
 
-def percent(share: Any) -> str:
+def percent(share: float | None) -> str:
     return f"{100 * share:.3g}%" if defined(share) else UNDEFINED
 
 
-def count(n: Any, noun: str, plural: str | None = None) -> str:
+def count(n: float, noun: str, plural: str | None = None) -> str:
     return f"{int(n):,} {noun if n == 1 else plural or noun + 's'}"
 
 
@@ -90,6 +90,11 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def printable(text: str) -> str:
+    # Names come from users' files, and a terminal would obey control characters in them.
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
 def metric_name(metric: str, model: str = "") -> str:
     name = METRICS.get(metric, metric)
     if model != "increment" or metric == "partial_r":
@@ -97,7 +102,7 @@ def metric_name(metric: str, model: str = "") -> str:
     return f"Δ {name}" if " " in name else f"Δ{name}"
 
 
-def estimate(row: Mapping[str, Any], name: str | None = None) -> str:
+def estimate(row: Mapping[str, Any], name: str | None = None, *, tested: bool = True) -> str:
     """A score with what is known of it: "r = 0.55, 95% CI 0.50 to 0.59, p = 0.001"."""
     name = name or metric_name(row["metric"], row["model"])
     if not defined(row["value"]):
@@ -105,6 +110,6 @@ def estimate(row: Mapping[str, Any], name: str | None = None) -> str:
     parts = [f"{name} = {number(row['value'], signed=name.startswith('Δ'))}"]
     if defined(row["ci_low"]) and defined(row["ci_high"]):
         parts.append(f"95% CI {interval(row['ci_low'], row['ci_high'])}")
-    if defined(row.get("p_value")):
+    if tested and defined(row.get("p_value")):
         parts.append(f"p = {p_value(row['p_value'])}")
     return ", ".join(parts)

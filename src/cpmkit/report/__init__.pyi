@@ -2,8 +2,8 @@ from . import plots as plots
 from .document import render_report as render_report
 from .document import write_figures as write_figures
 from .document import write_report as write_report
-from .methods import methods_paragraph as methods_paragraph
+from .methods_text import methods_paragraph as methods_paragraph
 from .references import reference_list as reference_list
-from .results import results_paragraph as results_paragraph
+from .results_text import results_paragraph as results_paragraph
 from .summary import summary_html as summary_html
 from .summary import summary_text as summary_text

@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
-from cpmkit.analysis.findings import SIGN_CODES, Findings
-from cpmkit.analysis.wording import count, listing
+from cpmkit.analysis.findings import Findings
+from cpmkit.analysis.wording import listing
 from cpmkit.report import lookup, sample, tables
+from cpmkit.report.drawing import regions
 from cpmkit.report.edge_table import edge_table
 from cpmkit.report.gallery import gallery
-from cpmkit.report.methods import methods_paragraph
+from cpmkit.report.methods import method_view
+from cpmkit.report.methods_text import methods_paragraph
 from cpmkit.report.page import render
-from cpmkit.report.plots.common import regions
 from cpmkit.report.references import reference_list
-from cpmkit.report.results import results_paragraph
+from cpmkit.report.results_text import results_paragraph
 from cpmkit.report.style import embed, save_figure
 from cpmkit.report.summary import overview
 
@@ -31,6 +31,7 @@ def render_report(findings: Findings) -> str:
         **overview(findings),
         target=lookup.target_name(findings),
         external=findings.record.is_external,
+        method=method_view(findings),
         leaks=lookup.leaks(findings),
         figures=figures,
         all_scores=tables.all_scores(findings),
@@ -44,16 +45,7 @@ def render_report(findings: Findings) -> str:
         atlas_hint=_atlas_hint(findings),
         edges=edge_table(findings),
         census=sample.census(findings),
-        sample_tables=[
-            table(findings)
-            for table in (
-                sample.duplicates,
-                sample.outliers,
-                sample.excluded,
-                sample.covariates,
-                sample.missing_regions,
-            )
-        ],
+        sample_tables=sample.tables(findings),
         methods=methods,
         results=results_paragraph(findings),
         references=reference_list(methods),
@@ -82,14 +74,10 @@ def write_figures(findings: Findings, folder: str | Path) -> list[Path]:
 
 
 def _final_model(findings: Findings) -> str:
-    positive, negative = (len(lookup.selected_edges(findings, sign)) for sign in SIGN_CODES)
     model = "The applied model" if findings.record.is_external else "The final model"
-    if not positive + negative:
+    if not (sizes := lookup.network_sizes(findings)):
         return f"{model} has no edges."
-    text = (
-        f"{model} has {positive:,} positive and {count(negative, 'negative edge')}. "
-        "Being selected is no evidence for any one of them"
-    )
+    text = f"{model} has {sizes}. Being selected is no evidence for any one of them"
     if findings.verdicts.checks["stability"].status in ("warn", "fail"):
         text += ", and another sample may well select others"
     return f"{text}."
@@ -109,7 +97,7 @@ def _atlas_hint(findings: Findings) -> str:
     return f"An atlas with {listing(lacking)} would add {listing(lacking.values())}."
 
 
-def _setting(value: Any) -> str:
+def _setting(value: object) -> str:
     if isinstance(value, list | tuple):
         text = ", ".join(map(_setting, value))
     else:

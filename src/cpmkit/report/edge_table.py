@@ -1,7 +1,6 @@
 """The sortable table of edges."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 
@@ -52,9 +51,9 @@ def edge_table(findings: Findings) -> Table:
     return Table(title, [*text, *numbers], rows, len(text), " ".join(note))
 
 
-def _names(findings: Findings, edges: pd.DataFrame) -> dict[str, list[Any]]:
+def _names(findings: Findings, edges: pd.DataFrame) -> dict[str, Sequence[str | Cell]]:
     records = edges.to_dict("records")
-    columns: dict[str, list[Any]] = {}
+    columns: dict[str, Sequence[str | Cell]] = {}
     if "connectome" in edges:
         columns["Connectome"] = [str(row["connectome"]) for row in records]
     if not findings.record.n_nodes:

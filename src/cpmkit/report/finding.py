@@ -6,6 +6,7 @@ from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import count, estimate, listing, metric_name, number
 from cpmkit.audit import headline
 from cpmkit.report import lookup
+from cpmkit.report.methods import method_view
 from cpmkit.report.verdicts import words
 
 _MOST_NAMED = 5
@@ -86,7 +87,7 @@ def meaning(findings: Findings) -> str:
     n_sides = 2 if headline.is_two_sided(findings) else 1
     if row["p_value"] * (findings.record.test.n_permutations + 1) < 1.5 * n_sides:
         sentences.append("No permutation did as well, so p is the smallest that they can give.")
-    return " ".join(filter(None, [*sentences, empty_folds(findings)]))
+    return " ".join(filter(None, [*sentences, method_view(findings).caveat(findings)]))
 
 
 def withheld(findings: Findings) -> str:
@@ -126,7 +127,7 @@ def gain(findings: Findings) -> str:
     row = lookup.score(findings, key.model, key.metric)
     if row is None:
         return ""
-    size = estimate(row | {"p_value": None})
+    size = estimate(row, tested=False)
     if key == headline.headline_key(findings):  # version 0.1.0 counted from the covariates
         if not lookup.covariates_lose_to_chance(findings, key.metric):
             return f"That is the change in {metric_name(key.metric)} when the edges are added."
@@ -143,30 +144,16 @@ def gain(findings: Findings) -> str:
     return f"Adding the edges to the covariates gave {size}."
 
 
-def empty_folds(findings: Findings) -> str:
-    """Why r is negative, where folds without edges made it so."""
-    folds, r = lookup.fold_table(findings), lookup.score(findings, "connectome", "r")
-    empty = int((folds["n_positive_edges"] + folds["n_negative_edges"] == 0).sum())
-    if not (empty and r and r["value"] < 0):
-        return ""
-    text = (
-        f"CPM’s negative r is no inverse effect: in {empty:,} of {count(len(folds), 'fold')} "
-        "it had no edges and predicted the training mean, which falls whenever high scorers "
-        "are held out."
-    )
-    return f"{text} Under leave-one-out that gives exactly r = −1." if r["value"] < -0.999 else text
-
-
 def comparison(findings: Findings) -> str:
     """The other models on one metric, which tells how much the headline means."""
     if findings.headline is None:
         return ""
-    metric = headline.common_metric(findings)
+    metric, method = headline.common_metric(findings), method_view(findings).NAME
     phrases = {
         "covariates": "the covariates alone",
-        "raw": "unadjusted CPM",
-        "connectome": "adjusted CPM" if lookup.is_adjusted(findings) else "CPM",
-        "full": "CPM with the covariates",
+        "raw": f"unadjusted {method}",
+        "connectome": f"adjusted {method}" if lookup.is_adjusted(findings) else method,
+        "full": f"{method} with the covariates",
     }
     parts = [
         f"{number(row['value'])} for {phrase}"
@@ -174,13 +161,6 @@ def comparison(findings: Findings) -> str:
         if (row := lookup.score(findings, model, metric))
     ]
     return f"Held-out {metric_name(metric)} was {listing(parts)}." if len(parts) > 1 else ""
-
-
-def positive_class(findings: Findings) -> str:
-    if not findings.record.classes:
-        return ""
-    negative, positive = findings.record.classes
-    return f"The positive class is “{positive}”, against “{negative}”."
 
 
 def design(findings: Findings) -> list[str]:
@@ -196,7 +176,7 @@ def design(findings: Findings) -> list[str]:
     if run.n_nodes:
         phrases.append(count(run.n_nodes, "node"))
     phrases.append(count(run.n_edges, "edge" if run.n_nodes else "feature"))
-    phrases.append(run.splits.description if run.splits else "a fixed model")
+    phrases.append(lookup.scheme(findings))
     n_permutations = findings.record.test.n_permutations
     phrases.append(count(n_permutations, "permutation") if n_permutations else "no permutations")
     return phrases

@@ -1,107 +1,44 @@
 """Which figures a report has, and how to read each."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 from matplotlib.figure import Figure
 
 from cpmkit.analysis.findings import SIGN_CODES, Findings
-from cpmkit.analysis.wording import LOSSES, capital, estimate
+from cpmkit.analysis.wording import capital
 from cpmkit.audit import headline
-from cpmkit.report import finding, lookup, plots
-from cpmkit.report.plots.common import regions
-
-_BELOW_CHANCE = (
-    "The covariates alone fall short of chance, as matched or unrelated ones do when held out. So "
-    "judge the edges against chance, not against them."
-)
-
-
-@dataclass(frozen=True)
-class Exhibit:
-    name: str  # of its files
-    section: str
-    plot: Callable[[Findings], Figure]
-    title: str
-    reading: str
-    wide: bool = False
+from cpmkit.report import lookup, plots
+from cpmkit.report.drawing import BELOW_CHANCE, Exhibit, is_directed, regions
+from cpmkit.report.methods import method_view
+from cpmkit.report.targets import target_view
+from cpmkit.targets import METRICS
 
 
 def gallery(findings: Findings) -> Iterator[tuple[Exhibit, Figure]]:
     """The figures that apply to these findings, in the order of the page."""
-    for part in (_predictions, _evidence, _stability, _anatomy, _robustness):
+    parts = [_predictions, _evidence]
+    if method_view(findings).SELECTS_EDGES:
+        parts += [_strengths, _stability, _anatomy, _robustness]
+    for part in parts:
         for exhibit in part(findings):
             with suppress(plots.NothingToPlot):
                 yield exhibit, exhibit.plot(findings)
 
 
-def _scored(findings: Findings, model: str, metric: str) -> str:
-    row = lookup.score(findings, model, metric)
-    if row is None:
-        return ""
-    scope = "Over all repeats" if lookup.n_repeats(findings) > 1 else "Over all subjects"
-    return f" {scope}, {estimate(row | {'p_value': None})}."
-
-
 def _predictions(findings: Findings) -> Iterator[Exhibit]:
-    model = lookup.fullest_model(findings)
-    has_covariates = model == "full"
-    if findings.record.headline is None:
-        yield Exhibit(
-            "predictions",
-            "prediction",
-            partial(plots.plot_prediction_spread, model=model),
-            f"Predictions: {lookup.model_name(findings, model)}",
-            "Without a target this shows only their spread. It says nothing of their accuracy.",
-        )
+    if findings.record.headline:
+        yield from target_view(findings).exhibits(findings)
         return
-    reading = "The further a curve bows above the diagonal, the better the classes are told apart."
-    if not findings.record.is_external:
-        reading += (
-            " The curves pool the folds, so their areas can differ from the AUC in the tables."
-        )
-    if lookup.covariates_lose_to_chance(findings, "roc_auc_pooled"):
-        reading += f" {_BELOW_CHANCE}"
-    yield Exhibit("roc", "prediction", plots.plot_roc, "ROC curve", reading)
+    model = lookup.fullest_model(findings)
     yield Exhibit(
-        "calibration",
+        "predictions",
         "prediction",
-        plots.plot_calibration,
-        "Calibration",
-        "Subjects are binned by predicted probability. Dots on the diagonal mean that the "
-        "probabilities can be taken at face value. Bars are 95% Wilson intervals, which treat "
-        "subjects as independent.",
+        partial(plots.plot_prediction_spread, model=model),
+        f"Predictions: {lookup.model_name(findings, model)}",
+        "Without a target this shows only their spread. It says nothing of their accuracy.",
     )
-    lines = "The solid line is the trend" + (
-        ", and the dashed line is perfect prediction." if lookup.has_scale(findings) else "."
-    )
-    reading = f"Each dot is a subject. {lines}"
-    reading += _scored(findings, model, "r")
-    if has_covariates:
-        reading += " This includes what the covariates predict by themselves."
-    elif explanation := finding.empty_folds(findings):
-        reading += f" {explanation}"
-    elif lookup.is_partial(findings):
-        reading += " The covariates are not taken out here, as they are in the headline."
-    elif findings.record.strata:
-        reading += " Differences between strata count here, but not in the headline."
-    title = f"Predicted against observed: {lookup.model_name(findings, model)}"
-    plot = partial(plots.plot_predictions, model=model)
-    yield Exhibit("predictions", "prediction", plot, title, reading)
-    if has_covariates:
-        partial_r = _scored(findings, "increment", "partial_r")
-        if findings.record.is_external:
-            partial_r = " The headline also takes out what the covariates do in this cohort."
-        yield Exhibit(
-            "increment",
-            "prediction",
-            partial(plots.plot_predictions, model="increment"),
-            "What the edges add",
-            "The covariates’ prediction is taken off both axes. A rising line means that the edges "
-            "predict what the covariates missed." + partial_r,
-        )
 
 
 def _evidence(findings: Findings) -> Iterator[Exhibit]:
@@ -113,7 +50,7 @@ def _evidence(findings: Findings) -> Iterator[Exhibit]:
         if lookup.is_conditional(findings)
         else "the target is unrelated to the edges"
     )
-    side = "left" if headline.headline_key(findings).metric in LOSSES else "right"
+    side = "right" if METRICS[findings.record.headline.metric].larger_is_better else "left"
     if lookup.sides(findings) == "two-sided":
         side = "to either side"
     reading = (
@@ -131,17 +68,16 @@ def _evidence(findings: Findings) -> Iterator[Exhibit]:
         "paired interval, not by whether two bars overlap. "
     )
     if lookup.covariates_lose_to_chance(findings, headline.common_metric(findings)):
-        reading += f"{_BELOW_CHANCE} "
+        reading += f"{BELOW_CHANCE} "
     reading += lookup.ridge_scope(findings)
     yield Exhibit("scores", "prediction", plots.plot_scores, "The models side by side", reading)
+
+
+def _strengths(findings: Findings) -> Iterator[Exhibit]:
     for sign, direction in zip(SIGN_CODES, ("rise", "fall"), strict=True):
         reading = f"Strength combines the edges that {direction} with the target in training. "
-        reading += (
-            "Black marks each class’s median and quartiles."
-            if lookup.is_classification(findings)
-            else f"If that carries over to unseen subjects, the line {direction}s."
-        )
-        if not external:
+        reading += target_view(findings).STRENGTH_READING.format(direction=direction)
+        if not findings.record.is_external:
             reading += " Folds select different edges, which adds scatter."
         plot = partial(plots.plot_strengths, network=sign)
         yield Exhibit(f"strength_{sign}", "strengths", plot, f"{capital(sign)} network", reading)
@@ -187,7 +123,7 @@ def _anatomy(findings: Findings) -> Iterator[Exhibit]:
     front = " The front is at the top, and some of the busiest nodes are named."
     r = lookup.edge_statistic(findings)
     below = f"Below the diagonal is each edge’s {r} with the target. "
-    directed = bool((findings.edges["node_a"] > findings.edges["node_b"]).any())
+    directed = is_directed(findings.edges)
     for connectome, suffix, label in each:
         reading = (
             f"Colour is each edge’s {r} with the target, from the row’s node to the "

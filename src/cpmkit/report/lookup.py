@@ -7,12 +7,14 @@ import pandas as pd
 
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.analysis.verdicts import Conclusion
-from cpmkit.analysis.wording import defined, number
+from cpmkit.analysis.wording import capital, count, defined, number
 from cpmkit.audit import headline
 from cpmkit.audit.conclusion import concluded
+from cpmkit.report.methods import method_view
 
 MODEL_ORDER = ("covariates", "raw", "connectome", "full", "increment", "ridge", "ridge_full")
 WHOLE = ("both", "none")  # a model's network when it is not cut down to one sign
+_NO_FIXED_CHANCE = ("mse", "mae", "accuracy", "balanced_accuracy", "f1")
 
 
 def is_masks(findings: Findings) -> bool:
@@ -51,10 +53,6 @@ def fullest_model(findings: Findings) -> str:
     return "full" if (findings.predictions["model"] == "full").any() else "connectome"
 
 
-def is_classification(findings: Findings) -> bool:
-    return findings.record.task == "classification"
-
-
 def is_adjusted(findings: Findings) -> bool:
     """Whether the covariates were taken out of the screen or of the strengths."""
     options = findings.record.options
@@ -75,13 +73,15 @@ def target_name(findings: Findings) -> str:
 
 
 def model_name(findings: Findings, model: str) -> str:
+    method = capital(method_view(findings).NAME)
     adjusted = ", adjusted" if is_adjusted(findings) else ""
+    added = f"{method}, given the covariates" if is_partial(findings) else "Added by the edges"
     return {
         "covariates": "Covariates alone",
-        "raw": "CPM, unadjusted",
-        "connectome": f"CPM{adjusted}",
-        "full": "CPM + covariates",
-        "increment": "CPM, given the covariates" if is_partial(findings) else "Added by the edges",
+        "raw": f"{method}, unadjusted",
+        "connectome": f"{method}{adjusted}",
+        "full": f"{method} + covariates",
+        "increment": added,
         "ridge": f"Ridge{adjusted}",
         "ridge_full": "Ridge + covariates",
     }.get(model, model)
@@ -105,13 +105,7 @@ def score(
 
 def chance(findings: Findings, metric: str, model: str = "") -> float:
     """What a model without skill scores, or NaN where that is no fixed number."""
-    unknown = model != "increment" and metric in (
-        "mse",
-        "mae",
-        "accuracy",
-        "balanced_accuracy",
-        "f1",
-    )
+    unknown = model != "increment" and metric in _NO_FIXED_CHANCE
     return math.nan if unknown else headline.chance(findings, metric, model)
 
 
@@ -125,8 +119,12 @@ def fold_table(findings: Findings) -> pd.DataFrame:
     return findings.fold_scores.drop_duplicates(["repeat", "fold"])
 
 
-def selected_edges(findings: Findings, sign: str) -> pd.DataFrame:
-    return findings.edges[findings.edges["selected"] == SIGN_CODES[sign]]
+def network_sizes(findings: Findings) -> str:
+    """How many edges of each sign the final model has, or nothing if it has none."""
+    positive, negative = ((findings.edges["selected"] == c).sum() for c in SIGN_CODES.values())
+    if not positive + negative:
+        return ""
+    return f"{positive:,} positive and {count(negative, 'negative edge')}"
 
 
 def edge_statistic(findings: Findings) -> str:
@@ -140,19 +138,18 @@ def diagnostic(findings: Findings, name: str) -> pd.DataFrame:
     return findings.diagnostics.get(name, pd.DataFrame())
 
 
+def candidates(findings: Findings, option: str) -> list[Any]:
+    """An option's value, or the values among which it was tuned."""
+    value = findings.record.options.get(option)
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def tuned_options(findings: Findings) -> list[str]:
     """The options that had several candidates in this run."""
-    if findings.record.is_external:
-        return []
-    options = findings.record.options
-    return [
-        name
-        for name in ("threshold", "correction", "sparsity")
-        if isinstance(options.get(name), list | tuple) and len(options[name]) > 1
-    ]
+    return [name for name in findings.record.final_rule or () if candidates(findings, name)[1:]]
 
 
-def node_name(node: Any, name: Any) -> str:
+def node_name(node: float, name: str | None) -> str:
     """A node's name with its number, since names can repeat."""
     if pd.isna(name) or str(name) in ("", str(int(node))):
         return f"Node {int(node)}"
@@ -163,6 +160,10 @@ def n_halves_permutations(findings: Findings) -> int:
     return int(findings.verdicts.checks["stability"].figures.get("n_permutations", 0))
 
 
+def scheme(findings: Findings) -> str:
+    return findings.record.splits.description if findings.record.splits else "a fixed model"
+
+
 def n_repeats(findings: Findings) -> int:
     splits = findings.record.splits
     return splits.n_repeats if splits else 1
@@ -170,19 +171,18 @@ def n_repeats(findings: Findings) -> int:
 
 def ridge_scope(findings: Findings) -> str:
     """A sentence on how the ridge baseline was cut down, if it was."""
-    scope = findings.record.ridge_scope
-    return f"To bound its cost, ridge was compared with CPM on {scope}." if scope else ""
+    scope, method = findings.record.ridge_scope, method_view(findings).NAME
+    return f"To bound its cost, ridge was compared with {method} on {scope}." if scope else ""
 
 
 def unconditioned_models(findings: Findings) -> str:
     """What is tested without regard to the covariates, where the rest has the conditional null."""
+    method = method_view(findings).NAME
     if is_partial(findings):
-        return "CPM by itself"
-    return (
-        "the covariates alone and unadjusted CPM"
-        if "raw" in models(findings)
-        else "the covariates alone"
-    )
+        return f"{method} by itself"
+    if "raw" in models(findings):
+        return f"the covariates alone and unadjusted {method}"
+    return "the covariates alone"
 
 
 def null_column(findings: Findings) -> str:

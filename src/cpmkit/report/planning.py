@@ -18,7 +18,7 @@ USUAL_POWER = 0.8
 def plot_power_curve(power: pd.DataFrame) -> Figure:
     """Power against sample size, from the table of `cpmkit.planning.power_curve`."""
     figure, axes = _curve(power["n_subjects"], power["power"], "Subjects", "Power")
-    _band(axes, power["n_subjects"], power["power_low"], power["power_high"])
+    axes.fill_between("n_subjects", "power_low", "power_high", data=power, color=FAINT, lw=0)
     axes.axhline(USUAL_POWER, color=MUTED, linewidth=0.6, linestyle="--")
     axes.set_ylim(0, 1.03)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -39,7 +39,7 @@ def plot_learning_curve(learning: pd.DataFrame) -> Figure:
     """The headline against training size, from the table of `cpmkit.planning.learning_curve`."""
     label = f"Held-out {_score_name(learning)}"
     figure, axes = _curve(learning["n_train"], learning["score"], "Training subjects", label)
-    _band(axes, learning["n_train"], learning["score_low"], learning["score_high"])
+    axes.fill_between("n_train", "score_low", "score_high", data=learning, color=FAINT, lw=0)
     return figure
 
 
@@ -99,7 +99,3 @@ def _curve(x: pd.Series, y: pd.Series, x_label: str, y_label: str) -> tuple[Figu
     axes.plot(x, y, marker="o", color=SLATE)
     axes.set(xlabel=x_label, ylabel=y_label, xlim=(0, 1.05 * x.max()))
     return figure, axes
-
-
-def _band(axes: Axes, x: pd.Series, low: pd.Series, high: pd.Series) -> None:
-    axes.fill_between(x, low, high, color=FAINT, linewidth=0)

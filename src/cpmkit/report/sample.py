@@ -41,7 +41,12 @@ def census(findings: Findings) -> str:
     )
 
 
-def covariates(findings: Findings) -> Table:
+def tables(findings: Findings) -> list[Table]:
+    parts = (_duplicates, _outliers, _excluded, _covariates, _missing_regions)
+    return [part(findings) for part in parts]
+
+
+def _covariates(findings: Findings) -> Table:
     imputed = findings.record.options.get("missing_covariates") == "impute"
     given = findings.record.covariates
     columns = ["Name", "Coded as"]
@@ -54,7 +59,7 @@ def covariates(findings: Findings) -> Table:
     return Table("Covariates", columns, rows, n_text=2, note=note)
 
 
-def excluded(findings: Findings) -> Table:
+def _excluded(findings: Findings) -> Table:
     by_reason = exclusions(findings)
     rows = [
         [reason, some(subjects, 24), f"{len(subjects):,}"]
@@ -64,7 +69,7 @@ def excluded(findings: Findings) -> Table:
     return Table("Who was left out", ["Reason", "Subjects", "n"], rows, n_text=2, note=note)
 
 
-def missing_regions(findings: Findings) -> Table:
+def _missing_regions(findings: Findings) -> Table:
     table = lookup.diagnostic(findings, "missing_regions")
     records = sorted(table.to_dict("records"), key=lambda row: -row["n_subjects"])
     rows = [[lookup.node_name(r["node"], r["name"]), f"{r['n_subjects']:,}"] for r in records]
@@ -72,7 +77,7 @@ def missing_regions(findings: Findings) -> Table:
     return Table("Missing regions", ["Region", "Subjects"], rows[:MAX_ROWS], note=note)
 
 
-def duplicates(findings: Findings) -> Table:
+def _duplicates(findings: Findings) -> Table:
     table = lookup.diagnostic(findings, "duplicates")
     rows = [
         [str(row["subject_a"]), str(row["subject_b"]), f"{row['similarity']:.3f}"]
@@ -82,7 +87,7 @@ def duplicates(findings: Findings) -> Table:
     return Table("Near-identical connectomes", ["Subject", "Subject", "Similarity"], rows, 2, note)
 
 
-def outliers(findings: Findings) -> Table:
+def _outliers(findings: Findings) -> Table:
     rows = [
         [
             str(row["subject"]),

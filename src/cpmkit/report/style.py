@@ -1,4 +1,9 @@
-"""The look that every figure shares, and how a figure becomes a file or part of a page."""
+"""The look that every figure shares, and how a figure becomes a file or part of a page.
+
+Matplotlib is imported on first use, so that a summary needs none of it.
+"""
+
+from __future__ import annotations
 
 import base64
 import warnings
@@ -6,13 +11,13 @@ from collections.abc import Callable, Iterable
 from functools import cache, wraps
 from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, ParamSpec, TypeVar
 
-import matplotlib as mpl
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, fontManager
-from matplotlib.textpath import TextToPath
+from cpmkit.analysis.wording import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # The hues are Okabe and Ito's, which stay apart under the common kinds of colour blindness.
 POSITIVE = "#d55e00"
@@ -37,6 +42,8 @@ Returned = TypeVar("Returned")
 
 @cache
 def _settings() -> dict[Any, Any]:
+    from matplotlib.font_manager import fontManager
+
     preferred = ["Arial", "Helvetica", "Liberation Sans"]
     installed = {font.name for font in fontManager.ttflist}
     return {
@@ -95,7 +102,9 @@ def styled(draw: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]
 
     @wraps(draw)
     def in_style(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
-        with mpl.rc_context(_settings()):
+        from matplotlib import rc_context
+
+        with rc_context(_settings()):
             return draw(*args, **kwargs)
 
     return in_style
@@ -111,6 +120,8 @@ def panel(
     top: float = 0.22,
 ) -> tuple[Figure, Axes]:
     """A figure with one pair of axes. Margins are in inches, as layout engines are slow."""
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(width, height))
     box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height)
     axes = figure.add_axes(box)
@@ -122,14 +133,17 @@ def panel(
 
 def short(name: object, limit: int = LONGEST_LABEL) -> str:
     """A name as one printable line that fits a figure. Both ends stay, as they tell names apart."""
-    text = "".join(c if c.isprintable() else " " for c in str(name))
+    text = printable(str(name))
     half = (limit - 1) // 2
     return text if len(text) <= limit else f"{text[:half]}…{text[-half:]}"
 
 
 def widest(labels: Iterable[str], size: float = FONT_SIZE) -> float:
     """The width in inches of the widest label."""
-    measure, font = TextToPath().get_text_width_height_descent, FontProperties(size=size)
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import text_to_path
+
+    measure, font = text_to_path.get_text_width_height_descent, FontProperties(size=size)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         lines = (line for label in labels for line in label.splitlines())
         return max((measure(line, font, False)[0] for line in lines), default=0) / 72

@@ -4,11 +4,12 @@ import textwrap
 from typing import Any
 
 from cpmkit.analysis.findings import Findings
-from cpmkit.analysis.wording import count
+from cpmkit.analysis.wording import count, printable
 from cpmkit.audit.conclusion import concluded
 from cpmkit.errors import some
 from cpmkit.report import finding, lookup, sample, tables
 from cpmkit.report.page import render
+from cpmkit.report.targets import target_view
 from cpmkit.report.verdicts import words
 
 WIDTH = 96
@@ -40,7 +41,7 @@ def overview(findings: Findings) -> dict[str, Any]:
         "finding": finding.finding(findings),
         "meaning": finding.meaning(findings),
         "comparison": finding.comparison(findings),
-        "positive_class": finding.positive_class(findings),
+        "positive_class": target_view(findings).coding(findings, "is"),
         "design": finding.design(findings),
         "checks": [(question, audit.checks[key]) for key, question in CHECKS.items()],
         "claims": {key: audit.claims[key] for key in CLAIMS},
@@ -62,7 +63,7 @@ def summary_text(findings: Findings) -> str:
     shown = overview(findings)
     blocks = [
         [
-            _printable(str(shown["finding"])),
+            printable(str(shown["finding"])),
             *_wrap(shown["meaning"]),
             *_wrap(shown["positive_class"]),
             *_wrap(", ".join(shown["design"]) + "."),
@@ -76,14 +77,9 @@ def summary_text(findings: Findings) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def _printable(text: str) -> str:
-    # Names come from users' files, and a terminal would obey control characters in them.
-    return "".join(c if c.isprintable() else " " for c in text)
-
-
 def _wrap(text: str, first: str = "", hanging: int = 0) -> list[str]:
     return textwrap.wrap(
-        _printable(text),
+        printable(text),
         WIDTH,
         initial_indent=first,
         subsequent_indent=" " * hanging,

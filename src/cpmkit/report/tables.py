@@ -19,6 +19,7 @@ from cpmkit.analysis.wording import (
 )
 from cpmkit.audit import headline
 from cpmkit.report import lookup
+from cpmkit.report.targets import target_view
 
 MAX_ROWS = 500
 FROM_CHANCE = "Where the covariates alone do worse than chance, chance takes their place."
@@ -119,15 +120,8 @@ def all_scores(findings: Findings) -> Table:
         "p-value, where it has them. The headline is in bold; the other p-values are not corrected "
         "for being many. A dash marks what is undefined. "
     )
-    explanations = (
-        "AUC compares subjects of the same test fold; pooled AUC mixes folds, which biases it "
-        "downwards for a weak model."
-        if lookup.is_classification(findings)
-        else "q² is the share of squared error saved over predicting the training mean, and is "
-        "negative where the model does worse than that."
-    )
     if lookup.has_scale(findings):
-        note += explanations
+        note += target_view(findings).SCORES_NOTE
     if lookup.is_conditional(findings):
         note += (
             f" The p-values of {lookup.unconditioned_models(findings)} ask whether there is any "
@@ -135,8 +129,8 @@ def all_scores(findings: Findings) -> Table:
         )
     if "full" in lookup.models(findings):
         note += (
-            " What the edges add is CPM + covariates minus the covariates alone, so for an error "
-            "or a loss a negative value is better."
+            f" What the edges add is {lookup.model_name(findings, 'full')} minus the covariates "
+            "alone, so for an error or a loss a negative value is better."
         )
         if _counts_from_chance(findings):
             note += f" {FROM_CHANCE}"
@@ -252,7 +246,7 @@ def errors_by(findings: Findings) -> list[Table]:
     model, tables = lookup.model_name(findings, lookup.fullest_model(findings)), []
     for column, part in errors.groupby("column", sort=False) if len(errors) else ():
         metrics = list(part["metric"].unique())
-        levels: dict[tuple[Any, int], dict[str, float]] = {}
+        levels: dict[tuple[object, int], dict[str, float]] = {}
         for row in part.to_dict("records"):
             levels.setdefault((row["level"], row["n"]), {})[row["metric"]] = row["value"]
         rows = [
@@ -287,5 +281,5 @@ def tuned_values(findings: Findings) -> Table:
     return Table("Tuned values", ["Option", "Value", "Folds"], _grouped(rows), n_text=2, note=note)
 
 
-def _same(chosen: Any, candidate: Any) -> bool:
+def _same(chosen: object, candidate: object) -> bool:
     return (chosen or "none") == (candidate or "none")

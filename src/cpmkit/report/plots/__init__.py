@@ -3,10 +3,10 @@
 None of them uses pyplot. One that does not apply to a result raises `NothingToPlot`.
 """
 
+from cpmkit.report.drawing import NothingToPlot
 from cpmkit.report.plots.anatomy import plot_degree, plot_matrix, plot_network_pairs
 from cpmkit.report.plots.brain import plot_glass_brain
 from cpmkit.report.plots.chord import plot_chord
-from cpmkit.report.plots.common import NothingToPlot
 from cpmkit.report.plots.evidence import (
     plot_lesions,
     plot_null,
@@ -16,13 +16,9 @@ from cpmkit.report.plots.evidence import (
     plot_subnetwork_null,
     plot_thresholds,
 )
-from cpmkit.report.plots.prediction import (
-    plot_calibration,
-    plot_prediction_spread,
-    plot_predictions,
-    plot_roc,
-    plot_strengths,
-)
+from cpmkit.report.plots.prediction import plot_prediction_spread, plot_strengths
+from cpmkit.report.targets.binary import plot_calibration, plot_roc
+from cpmkit.report.targets.continuous import plot_predictions
 
 __all__ = [
     "NothingToPlot",

@@ -11,10 +11,11 @@ from matplotlib.image import AxesImage
 
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.report import lookup
-from cpmkit.report.plots.common import (
+from cpmkit.report.drawing import (
     NO_NODES,
     choose,
     edges_of,
+    is_directed,
     labelled_rows,
     legend_above,
     regions,
@@ -94,7 +95,7 @@ def plot_matrix(findings: Findings, connectome: str | None = None) -> Figure:
     codes, names = (np.zeros(n, int), []) if networks is None else pd.factorize(networks, sort=True)
     place = np.argsort(np.argsort(codes, kind="stable")) + 1
     a, b = (place[edges[column].to_numpy(int) - 1] for column in ("node_a", "node_b"))
-    directed = bool((edges["node_a"] > edges["node_b"]).any())
+    directed = is_directed(edges)
     rows, columns = (a, b) if directed else (np.minimum(a, b), np.maximum(a, b))
 
     labels = [short(name, 18) for name in names]

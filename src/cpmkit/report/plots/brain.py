@@ -6,15 +6,14 @@ from functools import cache
 from importlib.metadata import distribution
 
 import numpy as np
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from cpmkit.analysis.findings import Findings
-from cpmkit.report.plots.common import NothingToPlot, line_look, network_lines, regions
-from cpmkit.report.style import COLUMN_WIDTH, INK, MUTED, SIGN_COLOURS, styled
+from cpmkit.report.drawing import NothingToPlot, draw_edges, network_lines, regions
+from cpmkit.report.style import COLUMN_WIDTH, INK, MUTED, styled
 
 # nilearn's name for a view: the coordinates that it shows, and what lies at its left and right.
 _VIEWS = {"side": ((1, 2), "P", "A"), "back": ((0, 2), "L", "R"), "top": ((0, 1), "L", "R")}
@@ -75,18 +74,11 @@ def plot_glass_brain(
             moved = Path(path.vertices + shift, path.codes)
             axes.add_artist(PathPatch(moved, fill=False, color="#aab1ba", lw=0.35 * width))
         points = xyz[:, shown] + shift
-        lines = LineCollection(points[ends], colors=SIGN_COLOURS[network], **line_look(len(ends)))
-        axes.add_collection(lines, autolim=False)
-        sizes = 2 + 26 * degree[nodes] / max(degree.max(), 5)
-        axes.scatter(
-            points[nodes, 0],
-            points[nodes, 1],
-            sizes,
-            INK,
-            edgecolors="white",
-            linewidths=0.3,
-            zorder=3,
-        )
+        draw_edges(axes, points[ends], network)
+        for n_edges in np.unique(degree[nodes]):  # markers of one size are written only once
+            size = np.sqrt(2 + 26 * n_edges / max(degree.max(), 5))
+            alike = points[nodes[degree[nodes] == n_edges]]
+            axes.plot(*alike.T, "o", color=INK, ms=size, mec="white", mew=0.3, zorder=3)
         for x, side in zip((left + 8, right - 8), sides, strict=True):
             axes.text(x + shift[0], 72, side, ha="center", color=MUTED)
         x_end += right - left + 12

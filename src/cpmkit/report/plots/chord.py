@@ -6,23 +6,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.path import Path
 
 from cpmkit.analysis.findings import Findings
+from cpmkit.report.drawing import draw_edges, network_lines, regions, require
 from cpmkit.report.plots.anatomy import node_networks
-from cpmkit.report.plots.common import line_look, network_lines, regions, require
-from cpmkit.report.style import (
-    COLUMN_WIDTH,
-    MUTED,
-    NULL,
-    SIGN_COLOURS,
-    SLATE,
-    short,
-    styled,
-    widest,
-)
+from cpmkit.report.style import COLUMN_WIDTH, MUTED, NULL, SLATE, short, styled, widest
 
 _LABEL_SIZE = 6.5
 _ROOM_FOR_NAMES = 12  # of two lines each
@@ -74,13 +64,7 @@ def plot_chord(
     a, b = (_points(angles[drawn[end].to_numpy(int) - 1]) for end in ("node_a", "node_b"))
     # Neighbours are joined near the rim, and distant nodes through the middle.
     bends = (a + b) / 2 * 0.75 * (1 - np.linalg.norm(a - b, axis=1, keepdims=True) / 2)
-    codes = [Path.MOVETO, Path.CURVE3, Path.CURVE3]
-    curves = [Path(points, codes) for points in np.stack([a, bends, b], axis=1)]
-    look = line_look(len(drawn))
-    axes.add_collection(
-        PathCollection(curves, facecolors="none", edgecolors=SIGN_COLOURS[network], **look),
-        autolim=False,
-    )
+    draw_edges(axes, np.stack([a, bends, b], axis=1), network)
     for angle, label in labels.items():
         _spoke(axes, angle, label)
     figure.text(0.01, 0.01, which, color=MUTED, size=7)
@@ -126,7 +110,7 @@ def _spoke(axes: Axes, angle: float, label: str) -> None:
         1.1 * np.sin(angle),
         1.1 * np.cos(angle),
         label,
-        rotation=90 - np.degrees(angle) + 180 * on_left,
+        rotation=(270 if on_left else 90) - np.degrees(angle),
         rotation_mode="anchor",
         ha="right" if on_left else "left",
         va="center",

@@ -10,7 +10,7 @@ from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import MEASURES, capital, count, metric_name, number, p_value
 from cpmkit.audit import headline
 from cpmkit.report import lookup
-from cpmkit.report.plots.common import (
+from cpmkit.report.drawing import (
     DASHED,
     NO_TARGET,
     NothingToPlot,
@@ -37,7 +37,7 @@ def _null_histogram(findings: Findings, column: str, label: str, p: float) -> Fi
         bins = np.arange(low - 0.5, high + step, step)
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     else:
-        pad = 0.05 * np.isclose(low, high, rtol=1e-6, atol=1e-12)
+        pad = 0.05 if np.isclose(low, high, rtol=1e-6, atol=1e-12) else 0
         bins = np.linspace(low - pad, high + pad, 51 if len(null) >= 500 else 26)
     counts, _ = np.histogram(null, bins)
     axes.stairs(counts, bins, fill=True, color=NULL)

@@ -14,19 +14,29 @@ from cpmkit.analysis.wording import (
 )
 from cpmkit.audit import headline
 from cpmkit.report import finding, lookup
+from cpmkit.report.methods import method_view
 from cpmkit.report.verdicts import words
+
+_RIDGE_OUTCOMES = {
+    "better": "did better than",
+    "better_without_skill": "did better than",
+    "worse": "did worse than",
+    "alike": "did not clearly differ from",
+}
 
 
 def results_paragraph(findings: Findings) -> str:
     """A Results paragraph that claims no more than the tests and the audit support."""
-    sentences = [str(finding.finding(findings))]
+    sentences, method = [str(finding.finding(findings))], method_view(findings)
     if lookup.leaks(findings):
         sentences.append(words(findings.verdicts.checks["leakage"].reasons))
     elif findings.headline is not None:
         sentences += [finding.withheld(findings), finding.confounded(findings)]
-        sentences += [*_scores(findings), finding.empty_folds(findings)]
+        sentences += [*_scores(findings), method.caveat(findings)]
         if not findings.record.is_external:
-            sentences += [*_ridge(findings), *_network(findings)]
+            sentences += _ridge(findings)
+            if method.SELECTS_EDGES:
+                sentences += _network(findings)
             if not lookup.verdict(findings).withheld:
                 sentences += [*_subnetworks(findings), *_single_edges(findings)]
                 sentences.append(finding.despite_headline(findings))
@@ -53,11 +63,11 @@ def _scores(findings: Findings) -> Iterator[str]:
         return
     for model, subject in (
         ("covariates", "The covariates alone"),
-        ("raw", "CPM without adjustment"),
+        ("raw", f"{method_view(findings).NAME} without adjustment"),
         ("full", "The full model"),
     ):
         if row := lookup.score(findings, model, metric):
-            yield f"{subject} gave {estimate(row | {'p_value': None})}."
+            yield f"{subject} gave {estimate(row, tested=False)}."
     yield finding.gain(findings)
 
 
@@ -74,22 +84,14 @@ def _ridge(findings: Findings) -> Iterator[str]:
     difference = estimate({**figures, "value": figures["difference"]}, name)
     floor = "the covariates alone" if adjusted else "guessing"
     opening = "With the covariates in both, ridge" if adjusted else "Ridge"
-    verdict = {
-        "better": f"did better than CPM ({difference})",
-        "better_without_skill": f"did better than CPM ({difference}), but not clearly better than "
-        f"{floor}",
-        "worse": f"did worse than CPM ({difference})",
-        "alike": f"did not clearly differ from CPM ({difference})",
-    }[check.outcome]
-    yield f"{opening} regression on all edges {verdict}."
+    text = f"{_RIDGE_OUTCOMES[check.outcome]} {method_view(findings).NAME} ({difference})"
+    if check.outcome == "better_without_skill":
+        text += f", but not clearly better than {floor}"
+    yield f"{opening} regression on all edges {text}."
 
 
 def _network(findings: Findings) -> Iterator[str]:
-    positive, negative = (len(lookup.selected_edges(findings, sign)) for sign in SIGN_CODES)
-    if positive + negative:
-        yield f"The final model held {positive:,} positive and {count(negative, 'negative edge')}."
-    else:
-        yield "The final model held no edges."
+    yield f"The final model held {lookup.network_sizes(findings) or 'no edges'}."
     for row in findings.stability.to_dict("records"):
         halves = row["measure"] == "split_half_jaccard" and row["network"] == "both"
         if halves and defined(row["value"]):

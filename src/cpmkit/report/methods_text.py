@@ -1,29 +1,17 @@
 """The Methods paragraph, written from what ran."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from cpmkit.analysis.findings import Findings
-from cpmkit.analysis.run import Covariate
+from cpmkit.analysis.run import Covariate, Run
 from cpmkit.analysis.wording import capital, count, listing, metric_name, percent
 from cpmkit.audit import headline
 from cpmkit.audit.halves import N_PAIRS
-from cpmkit.report import finding, lookup, sample
+from cpmkit.report import lookup, sample
+from cpmkit.report.methods import method_view
+from cpmkit.report.targets import target_view
 
 _MOST_REASONS = 8
-_CORRECTIONS = {
-    None: "no correction",
-    "bonferroni": "Bonferroni correction",
-    "sidak": "Šidák correction",
-    "holm": "Holm correction",
-    "fdr_bh": "Benjamini–Hochberg correction",
-    "fdr_by": "Benjamini–Yekutieli correction",
-}
-_MODELS = {
-    "tree": "a decision tree",
-    "forest": "a random forest",
-    "gam": "an additive spline model",
-}
 _HEADLINES = {
     "r": "the correlation r between predicted and observed values",
     "r_within": "the correlation between predicted and observed values within strata",
@@ -35,11 +23,9 @@ _HEADLINES = {
 }
 # By a word of the method that the run recorded.
 _NULL_SOURCES = {
-    "Mammen": "Mammen, 1993",
     "Freedman–Lane": "Freedman and Lane, 1983; Winkler et al., 2014",
     "conditional permutations": "Berrett et al., 2020",
 }
-_CPM = "connectome-based predictive modelling (CPM; Finn et al., 2015; Shen et al., 2017)"
 
 
 def methods_paragraph(findings: Findings) -> str:
@@ -47,7 +33,7 @@ def methods_paragraph(findings: Findings) -> str:
     parts = (
         (_application, _subjects, _scoring, _test)
         if findings.record.is_external
-        else (_aim, _subjects, _screen, _model, _tuning, _scoring, _test, _edges, _controls)
+        else (_aim, _subjects, _validation, _scoring, _test, _edges, _controls)
     )
     return " ".join(sentence for part in parts for sentence in part(findings) if sentence)
 
@@ -67,8 +53,9 @@ def _data(findings: Findings) -> str:
 
 
 def _aim(findings: Findings) -> Iterator[str]:
+    method = method_view(findings).CITED
     yield (
-        f"We predicted {lookup.target_name(findings)} from {_data(findings)} by {_CPM}, "
+        f"We predicted {lookup.target_name(findings)} from {_data(findings)} by {method}, "
         f"using {_software(findings)}."
     )
     if asymmetric := findings.record.options["asymmetric"]:
@@ -77,11 +64,11 @@ def _aim(findings: Findings) -> Iterator[str]:
 
 
 def _application(findings: Findings) -> Iterator[str]:
-    training = findings.record.training
+    training, method = findings.record.training, method_view(findings).CITED
     model = (
-        f"a model that had been fitted on {count(training.n_subjects, 'subject')} by {_CPM}"
+        f"a model that had been fitted on {count(training.n_subjects, 'subject')} by {method}"
         if training
-        else f"networks that had been defined beforehand for {_CPM}"
+        else f"networks that had been defined beforehand for {method}"
     )
     yield f"Using {_software(findings)}, we applied {model} to new data of {_data(findings)}."
     if trained := findings.record.trained_target:
@@ -102,7 +89,7 @@ def _subjects(findings: Findings) -> Iterator[str]:
         if len(shown) <= _MOST_REASONS:
             text += f" ({'; '.join(shown)})"
     yield f"{text}."
-    yield finding.positive_class(findings).replace(" is ", " was ", 1)
+    yield target_view(findings).coding(findings, "was")
     if findings.subjects["missing_edges"].any():
         source = "this sample" if lookup.is_masks(findings) else "the training subjects"
         yield f"Missing edge values took the edge’s mean in {source}."
@@ -122,89 +109,20 @@ def _covariate(covariate: Covariate) -> str:
     return str(covariate.name)
 
 
-def _candidates(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _screen(findings: Findings) -> Iterator[str]:
+def _validation(findings: Findings) -> Iterator[str]:
     run, options = findings.record, findings.record.options
-    text = f"We used cross-validation ({run.splits.description})"
+    text = f"We used cross-validation ({lookup.scheme(findings)})"
     if run.groups:
         text += f", in which subjects with the same {run.groups.name} stayed together"
     yield f"{text}, and learnt each of the following steps from the training subjects alone."
     if options["harmonize"] is not None:
-        site = run.strata.name if options["harmonize"] == "strata" else options["harmonize"]
-        site = run.covariates[site].name if isinstance(site, int) else site
+        site = options["harmonize"]
+        if site == "strata" and run.strata:
+            site = run.strata.name
+        elif isinstance(site, int):
+            site = run.covariates[site].name
         yield f"Edges were harmonized across {site} with ComBat (Johnson et al., 2007)."
-    if share := options["presence_filter"]:
-        yield f"Only edges that were non-zero in at least {percent(share)} of them were eligible."
-
-    statistic = {"pearson": "Pearson correlation", "spearman": "Spearman correlation"}.get(
-        options["statistic"], f"a custom statistic ({options['statistic']})"
-    )
-    if options["selection_input"] == "residualized":
-        statistic += ", controlling for the covariates"
-    elif run.covariates:
-        statistic += ", without controlling for the covariates"
-    if options["sparsity"] is not None:
-        shares = listing(map(percent, _candidates(options["sparsity"])), "or")
-        kept = f"the strongest {shares} of the edges for each sign"
-    else:
-        thresholds = listing((f"{p:g}" for p in _candidates(options["threshold"])), "or")
-        kept = f"those with two-sided p < {thresholds}"
-        if options["correction"] is not None:
-            corrections = (_CORRECTIONS[name] for name in _candidates(options["correction"]))
-            kept += f" after {listing(corrections, 'or')}"
-    yield (
-        f"Edges were related to the target by {statistic}, and {kept} formed a positive and a "
-        "negative network."
-    )
-    if size := options["connected_components"]:
-        yield f"In each, only connected components of at least {count(size, 'edge')} were kept."
-    if share := options["stability_threshold"]:
-        yield f"An edge also had to be selected in at least {percent(share)} of the inner folds."
-
-
-def _model(findings: Findings) -> Iterator[str]:
-    options = findings.record.options
-    steps = ["z-scored"] if options["standardize"] else []
-    if options["model_input"] == "residualized":
-        steps.append("residualized on the covariates")
-    if options["model"] == "ridge":
-        yield f"The selected edges were {listing([*steps, 'weighted by ridge regression'])}."
-    else:
-        steps.append(
-            {"sum": "summed", "mean": "averaged"}.get(
-                options["aggregate"], f"combined (by {options['aggregate']})"
-            )
-        )
-        linear = (
-            "a logistic regression (z-scored predictors, L2 penalty with C = 1)"
-            if lookup.is_classification(findings)
-            else "a least-squares regression"
-        )
-        fit = (_MODELS | {"linear": linear}).get(options["model"], f"the model {options['model']}")
-        yield f"Each network’s edges were {listing(steps)}, and the two strengths entered {fit}."
-    if findings.record.covariates:
-        yield "We also fitted the covariates alone, and a full model of connectome and covariates."
-
-
-def _tuning(findings: Findings) -> Iterator[str]:
-    options = findings.record.options
-    inner = options["inner_cv"]
-    scheme = (
-        f"{inner}-fold inner cross-validation"
-        if isinstance(inner, int)
-        else "inner cross-validation "
-        + {"loo": "(leave one out)", "strata": "(leave one stratum out)"}.get(inner, f"({inner})")
-    )
-    if tuned := lookup.tuned_options(findings):
-        yield f"We chose the {listing(tuned)} by {scheme}."
-    if options["shrink"]:
-        yield (
-            "The connectome’s part of each prediction was scaled by a factor between 0 and 1, "
-            f"fitted by {scheme}."
-        )
+    yield from method_view(findings).fitting(findings)
 
 
 def _scoring(findings: Findings) -> Iterator[str]:
@@ -244,25 +162,33 @@ def _test(findings: Findings) -> Iterator[str]:
     if not n:
         yield "No permutation test was run." if run.headline else ""
         return
-    method = run.test.method
-    for word, sources in _NULL_SOURCES.items():
-        if word in method:
-            method = f"{method.removesuffix(f' ({word})')} ({sources})"
-            break
     rerun = "" if findings.record.is_external else ", repeating the whole analysis for each"
     sides = capital(lookup.sides(findings))
-    yield f"{sides} p-values came from {count(n, 'permutation')}{rerun}. They were {method}."
+    yield f"{sides} p-values came from {count(n, 'permutation')}{rerun}. They were {_null(run)}."
     if lookup.is_conditional(findings):
         yield "That null model took curved and product terms as far as the sample size allowed."
-    redraws_residuals = run.test.null == "conditional" and run.task == "regression"
     if run.groups:
         yield f"Subjects with the same {run.groups.name} were redrawn as one unit."
-    if run.strata and redraws_residuals:
+    if run.strata and "residuals" in str(run.test.method):
         yield f"The null model included {run.strata.name}."
     elif run.strata:
         yield f"Permutations stayed within {run.strata.name}."
     if lookup.is_conditional(findings):
         yield f"The null of {lookup.unconditioned_models(findings)} ignored the covariates."
+
+
+def _null(run: Run) -> str:
+    method = str(run.test.method)
+    if "wild bootstrap" in method:
+        kept = "fit on the covariates" if run.covariates else "mean"
+        return (
+            f"draws of a wild bootstrap, which kept the target’s {kept} and multiplied its "
+            "residuals by random two-point weights (after Mammen, 1993)"
+        )
+    for word, sources in _NULL_SOURCES.items():
+        if word in method:
+            return f"{method.removesuffix(f' ({word})')} ({sources})"
+    return method
 
 
 def _edges(findings: Findings) -> Iterator[str]:
@@ -302,7 +228,7 @@ def _edges(findings: Findings) -> Iterator[str]:
 def _controls(findings: Findings) -> Iterator[str]:
     models, controls = lookup.models(findings), []
     if "raw" in models:
-        controls.append("CPM without adjustment")
+        controls.append(f"{method_view(findings).NAME} without adjustment")
     if "ridge" in models:
         controls.append("ridge regression on all edges with its penalty tuned in training")
     if controls:

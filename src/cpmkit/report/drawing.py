@@ -1,22 +1,42 @@
 """What several plots share."""
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.analysis.wording import count
 from cpmkit.errors import InputError, suggest
-from cpmkit.report.style import FAINT, FONT_SIZE, MUTED, panel, widest
+from cpmkit.report.style import FAINT, FONT_SIZE, MUTED, SIGN_COLOURS, panel, widest
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 MAX_LINES = 300
+_N_BUNDLES = 30
 DASHED: dict[str, Any] = {"color": MUTED, "lw": 0.7, "ls": (0, (4, 3)), "zorder": 1}
 NO_TARGET = "This result has no target to compare with."
 NO_NODES = "The edges have no nodes. Pass matrices, or give edge_order."
+BELOW_CHANCE = (
+    "The covariates alone fall short of chance, as matched or unrelated ones do when held out. So "
+    "judge the edges against chance, not against them."
+)
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    name: str  # of its files
+    section: str
+    plot: Callable[[Findings], Figure]
+    title: str
+    reading: str
+    wide: bool = False
 
 
 class NothingToPlot(InputError):
@@ -89,6 +109,10 @@ def network_lines(
     return edges, drawn, f"{which} {MAX_LINES} of {len(edges):,} edges"
 
 
+def is_directed(edges: pd.DataFrame) -> bool:
+    return bool((edges["node_a"] > edges["node_b"]).any())
+
+
 def regions(findings: Findings, *columns: str) -> pd.DataFrame | None:
     """The atlas's regions, if it knows these things about them."""
     if findings.atlas is None:
@@ -98,9 +122,21 @@ def regions(findings: Findings, *columns: str) -> pd.DataFrame | None:
     return table.reset_index(drop=True) if known else None
 
 
-def line_look(n_lines: int) -> dict[str, Any]:
-    """Lines get finer and paler as they get more."""
-    return {
-        "linewidths": np.interp(n_lines, [10, MAX_LINES], [1.1, 0.45]),
-        "alpha": np.interp(n_lines, [10, MAX_LINES], [0.8, 0.45]),
-    }
+def draw_edges(axes: Axes, points: np.ndarray, sign: str) -> None:
+    """Lines or curves, from edges × (two ends, or an end, a bend and an end) × (x, y)."""
+    from matplotlib.collections import PathCollection
+    from matplotlib.path import Path
+
+    n_edges, n_points, _ = points.shape
+    codes = [Path.MOVETO, Path.LINETO] if n_points == 2 else [Path.MOVETO, *[Path.CURVE3] * 2]
+    # A path for each edge is slow to write, and within one path crossings do not darken.
+    bundles = (points[first::_N_BUNDLES] for first in range(min(n_edges, _N_BUNDLES)))
+    lines = PathCollection(
+        [Path(bundle.reshape(-1, 2), codes * len(bundle)) for bundle in bundles],
+        facecolors="none",
+        edgecolors=SIGN_COLOURS[sign],
+        linewidths=np.interp(n_edges, [10, MAX_LINES], [1.1, 0.45]),
+        alpha=np.interp(n_edges, [10, MAX_LINES], [0.8, 0.45]),
+        zorder=2,
+    )
+    axes.add_collection(lines, autolim=False)
