@@ -40,7 +40,7 @@ def edge_table(findings: Findings) -> Table:
         "single edge.",
         "Subnetwork p": "The subnetwork p belongs to the whole component.",
     }
-    note = [readings[name] for name in numbers if name in readings]
+    note = [readings[name] for name in numbers]
     if total > MAX_ROWS:
         which = "strongest" if "r" in numbers else "first"
         note.append(f"The {MAX_ROWS} {which} of {total:,} are shown, and edges.tsv has all.")

@@ -133,11 +133,8 @@ def gain(findings: Findings) -> str:
             return f"That is the change in {metric_name(key.metric)} when the edges are added."
         return "The covariates alone did worse than chance, so that overstates what the edges add."
     full, alone = (lookup.score(findings, model, key.metric) for model in ("full", "covariates"))
-    if (
-        full
-        and alone
-        and headline.is_better(key.metric, full["value"] - alone["value"], row["value"])
-    ):
+    difference = full["value"] - alone["value"] if full and alone else row["value"]
+    if headline.is_better(key.metric, difference, row["value"]):
         return (
             f"The covariates alone did worse than chance, so the gain counts from chance: {size}."
         )

@@ -116,22 +116,21 @@ def _anatomy(findings: Findings) -> Iterator[Exhibit]:
     names = findings.record.connectomes
     several = len(names) > 1
     # Files are numbered, because a connectome's name need not be a legal file name.
-    each = [(name, f"_{i}", f": {name}") for i, name in enumerate(names, 1)] if several else []
-    each = each or [(None, "", "")]
+    numbered = [(name, f"_{i}", f": {name}") for i, name in enumerate(names, 1)]
+    each = numbered if several else [(None, "", "")]
     together = " The connectomes are counted together." if several else ""
     by_hemisphere = regions(findings, "network") is None
     front = " The front is at the top, and some of the busiest nodes are named."
     r = lookup.edge_statistic(findings)
-    below = f"Below the diagonal is each edge’s {r} with the target. "
-    directed = is_directed(findings.edges)
-    for connectome, suffix, label in each:
+    reading = "Above the diagonal are the edges of the final model: orange positive, blue negative."
+    if is_directed(findings.edges):
         reading = (
             f"Colour is each edge’s {r} with the target, from the row’s node to the "
             "column’s. Black dots are the edges of the final model."
-            if directed
-            else (below if findings.edges["r"].notna().any() else "")
-            + "Above the diagonal are the edges of the final model: orange positive, blue negative."
         )
+    elif findings.edges["r"].notna().any():
+        reading = f"Below the diagonal is each edge’s {r} with the target. {reading}"
+    for connectome, suffix, label in each:
         plot = partial(plots.plot_matrix, connectome=connectome)
         yield Exhibit(f"matrix{suffix}", "anatomy", plot, f"The matrix{label}", reading)
     yield Exhibit(

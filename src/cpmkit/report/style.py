@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import base64
 import warnings
-from collections.abc import Callable, Iterable
-from functools import cache, wraps
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from cpmkit.analysis.wording import printable
 
@@ -36,78 +36,64 @@ FONT_SIZE = 8
 LONGEST_LABEL = 28
 TICK_STEPS = (1, 2, 5, 10)
 
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
+_SETTINGS: dict[Any, Any] = {
+    "font.family": ["sans-serif", "DejaVu Sans"],  # the second fills in missing glyphs
+    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
+    "font.size": FONT_SIZE,
+    "text.color": INK,
+    "text.parse_math": False,  # a $ in a name is a dollar sign
+    "text.usetex": False,
+    "figure.facecolor": "white",
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+    "axes.facecolor": "white",
+    "axes.grid": False,
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": INK,
+    "axes.labelsize": FONT_SIZE,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": FONT_SIZE,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # a fixed place spares a pass over every tick
+    "axes.formatter.useoffset": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.prop_cycle": f"cycler(color={[SLATE, POSITIVE, NEGATIVE, GREEN, AMBER]})",
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    "legend.fontsize": FONT_SIZE - 0.5,
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.5,
+    **{
+        f"{axis}tick.{name}": value
+        for axis in "xy"
+        for name, value in {
+            "color": MUTED,
+            "labelcolor": INK,
+            "labelsize": FONT_SIZE - 0.5,
+            "major.size": 2.5,
+            "major.width": 0.6,
+        }.items()
+    },
+    "savefig.bbox": "standard",
+    "svg.fonttype": "none",  # text stays editable
+    "svg.hashsalt": "cpmkit",  # one result gives one file, byte for byte
+    "svg.image_inline": True,
+}
 
 
-@cache
-def _settings() -> dict[Any, Any]:
-    from matplotlib.font_manager import fontManager
+@contextmanager
+def _shared_style() -> Iterator[None]:
+    from matplotlib import rc_context
 
-    preferred = ["Arial", "Helvetica", "Liberation Sans"]
-    installed = {font.name for font in fontManager.ttflist}
-    return {
-        "font.family": [*(name for name in preferred if name in installed), "sans-serif"],
-        "font.sans-serif": ["DejaVu Sans", *preferred]
-        if installed.isdisjoint(preferred)
-        else ["Arial", "Helvetica", "DejaVu Sans"],
-        "font.size": FONT_SIZE,
-        "text.color": INK,
-        "text.parse_math": False,  # a $ in a name is a dollar sign
-        "text.usetex": False,
-        "figure.facecolor": "white",
-        "figure.autolayout": False,
-        "figure.constrained_layout.use": False,
-        "axes.facecolor": "white",
-        "axes.grid": False,
-        "axes.edgecolor": MUTED,
-        "axes.labelcolor": INK,
-        "axes.labelsize": FONT_SIZE,
-        "axes.linewidth": 0.6,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.titlesize": FONT_SIZE,
-        "axes.titleweight": "bold",
-        "axes.titlelocation": "left",
-        "axes.titley": 1.0,  # a fixed place spares a pass over every tick
-        "axes.formatter.useoffset": False,
-        "axes.formatter.use_mathtext": False,
-        "axes.prop_cycle": f"cycler(color={[SLATE, POSITIVE, NEGATIVE, GREEN, AMBER]})",
-        "lines.linewidth": 1.2,
-        "lines.markersize": 4,
-        "legend.frameon": False,
-        "legend.fontsize": FONT_SIZE - 0.5,
-        "legend.handlelength": 1.4,
-        "legend.handletextpad": 0.5,
-        **{
-            f"{axis}tick.{name}": value
-            for axis in "xy"
-            for name, value in {
-                "color": MUTED,
-                "labelcolor": INK,
-                "labelsize": FONT_SIZE - 0.5,
-                "major.size": 2.5,
-                "major.width": 0.6,
-            }.items()
-        },
-        "savefig.bbox": "standard",
-        "svg.fonttype": "none",  # text stays editable
-        "svg.hashsalt": "cpmkit",  # one result gives one file, byte for byte
-        "svg.image_inline": True,
-    }
+    with rc_context(_SETTINGS):
+        yield
 
 
-def styled(draw: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """Run a drawing function in the shared style, and leave the user's settings as they were."""
-
-    @wraps(draw)
-    def in_style(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
-        from matplotlib import rc_context
-
-        with rc_context(_settings()):
-            return draw(*args, **kwargs)
-
-    return in_style
+styled = _shared_style()  # decorates what draws, and leaves the user's settings as they were
 
 
 def panel(

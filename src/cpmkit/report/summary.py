@@ -1,7 +1,7 @@
 """The short summary, for a terminal and for a notebook."""
 
 import textwrap
-from typing import Any
+from collections.abc import Sequence
 
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import count, printable
@@ -34,7 +34,7 @@ CLAIMS = {
 }
 
 
-def overview(findings: Findings) -> dict[str, Any]:
+def overview(findings: Findings) -> dict[str, object]:
     """What the first screen of the report and the notebook view both show."""
     audit = concluded(findings)
     return {
@@ -60,19 +60,18 @@ def summary_html(findings: Findings) -> str:
 
 def summary_text(findings: Findings) -> str:
     """The finding, the scores, the sample, the checks and the claims, as plain text."""
-    shown = overview(findings)
     blocks = [
         [
-            printable(str(shown["finding"])),
-            *_wrap(shown["meaning"]),
-            *_wrap(shown["positive_class"]),
-            *_wrap(", ".join(shown["design"]) + "."),
+            printable(str(finding.finding(findings))),
+            *_wrap(finding.meaning(findings)),
+            *_wrap(target_view(findings).coding(findings, "is")),
+            *_wrap(", ".join(finding.design(findings)) + "."),
         ],
         _aligned(tables.main_scores(findings)),
         _block("Covariates", [f"{c.name}: {sample.coding(c)}" for c in findings.record.covariates]),
         _block(f"Left out: {count(len(findings.excluded), 'subject')}", _left_out(findings)),
         *_audit(findings),
-        _block("Notes", shown["notes"]),
+        _block("Notes", findings.record.notes),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -88,7 +87,7 @@ def _wrap(text: str, first: str = "", hanging: int = 0) -> list[str]:
     )
 
 
-def _block(title: str, items: list[str]) -> list[str]:
+def _block(title: str, items: Sequence[str]) -> list[str]:
     return [title, *(line for item in items for line in _wrap(item, "  ", 4))] if items else []
 
 

@@ -207,15 +207,15 @@ def subnetworks(findings: Findings) -> Table:
     return Table("Subnetworks", columns, rows, n_text=2, note=note)
 
 
-def _link(r: float, p: float) -> Cell:
+def _link(r: float, p: float) -> str:
     test = "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"
-    return Cell(f"{number(r)} ({test})" if defined(p) else number(r))
+    return f"{number(r)} ({test})" if defined(p) else number(r)
 
 
 def covariate_links(findings: Findings) -> Table:
     links = lookup.diagnostic(findings, "covariate_links").to_dict("records")
     order = [row["covariate"] for row in links]
-    rows: list[list[str | Cell]] = [
+    rows = [
         [
             str(row["covariate"]),
             lookup.model_name(findings, row["model"]),

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from cpmkit.analysis.findings import Findings
-from cpmkit.report.drawing import draw_edges, network_lines, regions, require
+from cpmkit.report.drawing import NothingToPlot, draw_edges, network_lines, regions
 from cpmkit.report.plots.anatomy import node_networks
 from cpmkit.report.style import COLUMN_WIDTH, MUTED, NULL, SLATE, short, styled, widest
 
@@ -28,20 +28,17 @@ def plot_chord(
     with the front of the brain at the top, and the busiest nodes by name.
     """
     edges, drawn, which = network_lines(findings, network, connectome)
-    networks, positions = node_networks(findings), regions(findings, "x", "y")
-    require(
-        networks is not None or positions is not None,
-        "A chord diagram needs an atlas with networks or coordinates.",
-    )
-    if networks is not None:
+    if (networks := node_networks(findings)) is not None:
         groups, names = pd.factorize(networks, sort=True)
         angles = _angles(groups, np.arange(len(groups)))
         write = _two_lines if len(names) <= _ROOM_FOR_NAMES else partial(short, limit=18)
         labels = {angles[groups == code].mean(): write(name) for code, name in enumerate(names)}
-    elif positions is not None:
+    elif (positions := regions(findings, "x", "y")) is not None:
         groups = (positions["x"] < 0).to_numpy(int)
         angles = _angles(groups, np.where(groups, 1, -1) * positions["y"].to_numpy(float))
         labels = _busiest(edges, angles, positions["name"])
+    else:
+        raise NothingToPlot("A chord diagram needs an atlas with networks or coordinates.")
 
     figure = Figure(figsize=(COLUMN_WIDTH, COLUMN_WIDTH))
     axes = figure.add_axes((0, 0, 1, 1))
