@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import LineCollection
 from scipy.stats import binomtest
 from sklearn.metrics import roc_curve
 
@@ -97,15 +96,26 @@ def test_a_planted_edge_is_that_pair_in_the_brain():
     result = only_edge_2_7(studies.regression())
     a, b = result.atlas.regions[["x", "y", "z"]].to_numpy()[[1, 6]]
     axes = plots.plot_glass_brain(result).axes[0]
-    lines = [c.get_segments()[0] for c in axes.collections if isinstance(c, LineCollection)]
+    lines = [collection.get_paths()[0].vertices for collection in axes.collections]
     expected = [(b - a)[shown] for shown in ([1, 2], [0, 2], [0, 1])]
     np.testing.assert_allclose([end - start for start, end in lines], expected)
+
+
+def test_every_edge_is_drawn_once_in_the_brain():
+    result = studies.regression()
+    result = replace(result, edges=result.edges.assign(selected=1))
+    xy = result.atlas.regions[["x", "y"]].to_numpy()
+    expected = xy[result.edges["node_b"] - 1] - xy[result.edges["node_a"] - 1]
+    paths = plots.plot_glass_brain(result).axes[0].collections[2].get_paths()
+    ends = np.vstack([path.vertices for path in paths])
+    np.testing.assert_allclose(np.sort(ends[1::2] - ends[::2], 0), np.sort(expected, 0), atol=1e-9)
 
 
 def test_the_brain_outline_is_in_mni_millimetres():
     result = only_edge_2_7(studies.regression())
     axes = plots.plot_glass_brain(result).axes[0]
-    origin = axes.collections[0].get_segments()[0][0] - result.atlas.regions[["y", "z"]].iloc[1]
+    start = axes.collections[0].get_paths()[0].vertices[0]
+    origin = start - result.atlas.regions[["y", "z"]].iloc[1]
     side_view = [patch.get_path().vertices for patch in axes.patches]
     outline = np.vstack([v for v in side_view if v[:, 0].max() < 200]) - origin.to_numpy()
     # The template brain reaches from y = −107 to 73 mm, and from z = −72 to 82 mm.

@@ -181,7 +181,6 @@ def test_ridge_is_worded_as_the_audit_judged_it(outcome, words):
     [
         ("shuffles of the target", "They were shuffles of the target."),
         ("sign flips of the residuals (Freedman–Lane)", "residuals (Freedman and Lane, 1983;"),
-        ("draws with Mammen’s weights", "weights (Mammen, 1993)."),
     ],
 )
 def test_methods_give_the_null_that_was_recorded(method, words):

@@ -102,11 +102,11 @@ def _subjects(findings: Findings) -> Iterator[str]:
 
 
 def _covariate(covariate: Covariate) -> str:
-    if covariate.coding == "categorical":
+    if covariate.levels:
         return f"{covariate.name} ({count(len(covariate.levels), 'category', 'categories')})"
     if covariate.coding == "spline":
         return f"{covariate.name} (natural cubic spline)"
-    return str(covariate.name)
+    return covariate.name
 
 
 def _validation(findings: Findings) -> Iterator[str]:

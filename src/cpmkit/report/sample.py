@@ -11,8 +11,7 @@ from cpmkit.report.tables import MAX_ROWS, Table, cut_note
 
 
 def coding(covariate: Covariate) -> str:
-    if covariate.coding == "categorical":
-        levels = covariate.levels
+    if levels := covariate.levels:
         return f"{count(len(levels), 'category', 'categories')} ({some(levels, 4)})"
     return {"numeric": "a number", "spline": "a natural cubic spline"}[covariate.coding]
 

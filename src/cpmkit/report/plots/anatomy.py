@@ -88,7 +88,7 @@ def plot_matrix(findings: Findings, connectome: str | None = None) -> Figure:
     connectome : str, optional
         Which of several connectomes; the first by default.
     """
-    edges, n = edges_of(findings, connectome), findings.record.n_nodes
+    edges, n = edges_of(findings, connectome), findings.record.n_nodes or 0
     r, chosen = edges["r"].to_numpy(float), edges["selected"].to_numpy()
     require(np.isfinite(r).any() or chosen.any(), "There are no edges to show.")
     networks = node_networks(findings)

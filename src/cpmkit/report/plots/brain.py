@@ -33,7 +33,8 @@ def _outline(view: str) -> tuple[dict[float, Path], np.ndarray]:
     # Read as data, because nilearn.plotting takes seconds to import.
     file = f"nilearn/plotting/glass_brain_files/brain_schematics_{view}.json"
     drawing = json.loads(distribution("nilearn").locate_file(file).read_text())
-    vertices, codes = defaultdict(list), defaultdict(list)
+    vertices: dict[float, list[list[float]]] = defaultdict(list)
+    codes: dict[float, list[np.uint8]] = defaultdict(list)
     for stroke in drawing["paths"]:
         width = stroke["linewidth"]
         for points in (item["pts"] for item in stroke["items"]):
