@@ -86,8 +86,8 @@ COLUMN = Allowed("a column's name or index", lambda v: isinstance(v, str | Integ
 SUBJECT = Allowed("a subject's ID", lambda v: isinstance(v, str | Integral))
 CLASS = Allowed("a class", lambda _: True)
 EMPTY_LIST = Allowed("an empty list", lambda v: v == ())
-COLUMNS = (COLUMN, _list_of(COLUMN), EMPTY_LIST, NONE)
-SUBJECTS = (SUBJECT, _list_of(SUBJECT), EMPTY_LIST, NONE)
+COLUMNS = (COLUMN, _list_of(COLUMN), EMPTY_LIST)
+SUBJECTS = (SUBJECT, _list_of(SUBJECT), EMPTY_LIST)
 SPLITTER = Allowed(
     "a scikit-learn splitter", lambda v: hasattr(v, "split") and not isinstance(v, str | type)
 )
@@ -98,6 +98,8 @@ ESTIMATOR = Allowed(
 
 
 def _option(default: Any, meaning: str, *allowed: Allowed) -> Any:
+    if default is None:
+        allowed += (NONE,)
     return field(default=default, metadata={"help": meaning, "allowed": allowed})
 
 
@@ -106,7 +108,7 @@ class Options:
     """Every setting of an analysis. Building one checks each value; lists become tuples."""
 
     # Screening
-    statistic: Any = _option(
+    statistic: str | Callable[..., Any] = _option(
         "pearson", "how an edge is related to the target", _words("pearson", "spearman"), FUNCTION
     )
     threshold: float | Sequence[float] = _option(
@@ -118,14 +120,12 @@ class Options:
     correction: str | Sequence[str | None] | None = _option(
         None,
         "multiple-testing correction of the screen; a list is tuned",
-        NONE,
         CORRECTION,
         _list_of(NONE, CORRECTION),
     )
     sparsity: float | Sequence[float] | None = _option(
         None,
         "instead of a threshold, this fraction of the edges for each sign; a list is tuned",
-        NONE,
         _fraction(0.5),
         _list_of(_fraction(0.5)),
     )
@@ -144,29 +144,20 @@ class Options:
         NONE,
     )
     stability_threshold: float | None = _option(
-        None, "keep edges selected in at least this fraction of the inner folds", NONE, _fraction()
+        None, "keep edges selected in at least this fraction of the inner folds", _fraction()
     )
 
     # Confounds
     selection_input: str | None = _option(
-        None,
-        "whether the screen controls for the covariates; residualized if there are any",
-        INPUT,
-        NONE,
+        None, "whether the screen controls for the covariates; residualized if there are any", INPUT
     )
     model_input: str | None = _option(
-        None,
-        "whether the covariates are regressed out of what the model sees; likewise",
-        INPUT,
-        NONE,
+        None, "whether the covariates are regressed out of what the model sees; likewise", INPUT
     )
     categorical: Names = _option(None, "numeric covariates that are categories", *COLUMNS)
     splines: Names = _option(None, "covariates that get a natural cubic spline basis", *COLUMNS)
     harmonize: str | int | None = _option(
-        None,
-        "the covariate that names the sites, or 'strata': ComBat, fitted in training",
-        COLUMN,
-        NONE,
+        None, "the covariate that names the sites, or 'strata': ComBat, fitted in training", COLUMN
     )
     missing_covariates: str = _option(
         "exclude", "what happens to subjects who lack a covariate", _words("exclude", "impute")
@@ -174,7 +165,9 @@ class Options:
 
     # Model
     standardize: bool = _option(False, "z-score edges before summing", SWITCH)
-    aggregate: Any = _option("sum", "how edges become a strength", _words("sum", "mean"), FUNCTION)
+    aggregate: str | Callable[..., Any] = _option(
+        "sum", "how edges become a strength", _words("sum", "mean"), FUNCTION
+    )
     model: Any = _option(
         "linear",
         "what is fitted on the strengths; ridge weighs the selected edges instead",
@@ -189,7 +182,6 @@ class Options:
     consensus: float | None = _option(
         None,
         "build the final model from edges selected in at least this fraction of the folds",
-        NONE,
         _fraction(),
     )
     target_type: str | None = _option(
@@ -197,7 +189,6 @@ class Options:
         "what kind of target it is; by default two values are classes, and three to five whole "
         "numbers stop the run",
         _words("continuous", "binary"),
-        NONE,
     )
     positive_class: Hashable = _option(
         None, "the class to predict; otherwise the one that sorts last", CLASS
@@ -227,7 +218,6 @@ class Options:
         None,
         "conditional by default; shuffle ignores the covariates and uneven spread",
         _words("conditional", "shuffle"),
-        NONE,
     )
     subnetwork_test: str | None = _option(
         "nbs", "test of subnetworks, on selection frequency", _words("nbs", "tfce"), NONE
@@ -242,11 +232,10 @@ class Options:
         "for subjects × edges: 12 13 14 23 is upper, or numpy (triu_indices); 12 13 23 14 is "
         "lower, or matlab (triu), r (upper.tri) or nilearn",
         _words("upper", "lower", *PRODUCER_ORDERS),
-        NONE,
     )
     diagonal: bool = _option(False, "subjects × edges includes the diagonal", SWITCH)
     asymmetric: str | None = _option(
-        None, "average the two directions of an edge, or keep both", _words("average", "keep"), NONE
+        None, "average the two directions of an edge, or keep both", _words("average", "keep")
     )
     fisher_z: bool = _option(False, "transform correlations to Fisher z", SWITCH)
 
@@ -265,16 +254,14 @@ class Options:
         "threads; all that the process may use by default",
         _whole(1),
         Allowed("-1", lambda v: v == -1),
-        NONE,
     )
     max_memory: str | int | None = _option(
         None,
         "working memory, such as 4GB; what the process may use by default",
         Allowed("a size such as '4GB'", lambda v: bool(parse_size(v))),
-        NONE,
     )
     batch_size: int | None = _option(
-        None, "permutations run at once; chosen to fit the memory by default", _whole(1), NONE
+        None, "permutations run at once; chosen to fit the memory by default", _whole(1)
     )
 
     def __post_init__(self) -> None:
@@ -327,6 +314,7 @@ class Options:
                 raise InputError(
                     f"{name} needs to know each edge's nodes. Pass matrices, or give edge_order."
                 )
+        components = self.connected_components
         adjusted = "residualized" if has_covariates else "raw"
         return replace(
             self,
@@ -334,9 +322,7 @@ class Options:
             model_input=self.model_input or adjusted,
             null=self.null or "conditional",
             presence_filter=0.5 if self.presence_filter is True else self.presence_filter,
-            connected_components=2
-            if self.connected_components is True
-            else self.connected_components,
+            connected_components=2 if components is True else components,
             subnetwork_test=self.subnetwork_test if has_nodes else None,
         )
 

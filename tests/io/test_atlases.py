@@ -30,12 +30,15 @@ EXPECTED = {
 def offline(monkeypatch, tmp_path):
     """No test reaches for a real address, or touches the user's own cache."""
 
-    def refuse(*_, **__):
+    send = requests.Session.send
+
+    def refuse(session, request, **options):
+        if request.url.startswith("http://127.0.0.1:"):  # the `site` below
+            return send(session, request, **options | {"proxies": {}})
         raise requests.ConnectionError("offline")
 
     monkeypatch.setattr(requests.Session, "send", refuse)
     monkeypatch.setattr("time.sleep", lambda _: None)
-    monkeypatch.setattr(named_atlases, "SHEN_URL", (tmp_path / "nowhere").as_uri() + "/")
     monkeypatch.setenv("CPMKIT_DATA", str(tmp_path / "cache"))
     monkeypatch.setenv("NILEARN_DATA", str(tmp_path / "nilearn"))
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -183,9 +186,9 @@ def test_shen_is_verified_and_downloaded_once(site, tmp_path, monkeypatch):
     }
     for name, content in files.items():
         (site / name).write_text(json.dumps(content))
-    with pytest.raises(InputError, match="wrong checksum"):
+    with pytest.raises(InputError, match="does not match the known hash"):
         load_atlas("shen268")
-    assert not (tmp_path / "cache").exists()
+    assert not list((tmp_path / "cache").iterdir())
 
     digests = {name: hashlib.sha256((site / name).read_bytes()).hexdigest() for name in files}
     monkeypatch.setattr(named_atlases, "SHEN_SHA256", digests)

@@ -76,8 +76,8 @@ def test_one_triangle_is_enough_and_the_diagonal_is_ignored(tmp_path):
     ("negative", "message"),
     [
         ("0 0/0 0", "3 regions, but .* has 2"),
-        ("0 0 0.5/0 0 0/0.5 0 0", "column 3 .* is 0.5"),
-        ("0 1 0/1 0 0/0 0 0", "nodes 1 and 2 is in both"),
+        ("0 0 0.5/0 0 0/0.5 0 0", "nodes 1 and 3 is 0.5"),
+        ("0 1 0/1 0 0/0 0 0", "Both masks hold the edge between nodes 1 and 2"),
         ("0 0 1/0 0 0/0 1 0", "not symmetric"),
     ],
 )

@@ -11,6 +11,7 @@ from cpmkit import io
 from cpmkit.cli.settings import Settings, options_in
 from cpmkit.data.columns import as_labels
 from cpmkit.errors import InputError
+from cpmkit.io.study import StudyInputs
 from cpmkit.options import Options
 from cpmkit.progress import Progress
 
@@ -56,7 +57,7 @@ def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any],
         options["cv"] = _folds_from_column(data, fold_column)
         if fold_column not in annotations:
             data["annotations"] = data["annotations"].drop(columns=fold_column)
-    return data | {"atlas": atlas}, options
+    return {**data, "atlas": atlas}, options
 
 
 def _source(paths: list[str]) -> str | list[str]:
@@ -80,7 +81,7 @@ def _filters(entries: list[str]) -> dict[str, str]:
     return filters
 
 
-def _folds_from_column(data: dict[str, Any], name: str) -> list[tuple[np.ndarray, np.ndarray]]:
+def _folds_from_column(data: StudyInputs, name: str) -> list[tuple[np.ndarray, np.ndarray]]:
     """One split for each value of the column. Subjects without a value are left out."""
     codes, levels = as_labels(data["annotations"][name])
     if len(levels) < 2:

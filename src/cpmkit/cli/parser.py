@@ -2,10 +2,10 @@
 
 import argparse
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 from cpmkit import __version__
-from cpmkit.cli.settings import INPUTS, OPTIONS, add_flags, flag
+from cpmkit.cli.settings import INPUTS, OPTIONS, Settings, add_flags, flag
 from cpmkit.errors import InputError, suggest
 from cpmkit.options import APPLY_OPTIONS
 
@@ -51,7 +51,7 @@ BLOCKS = {
 CONNECTOMES_HELP = "a file, a folder or a glob; several kinds as rest=PATH task=PATH"
 
 
-def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
+def parse(argv: Sequence[str]) -> tuple[str, Settings]:
     """The command, and the arguments that were given. Absent flags are absent from the result."""
     parser = argparse.ArgumentParser(
         prog="cpmkit",
@@ -155,7 +155,8 @@ def _plan(parser: argparse.ArgumentParser) -> None:
     inputs = [name for name in INPUTS if name not in ("errors_by", "scheduler")]
     _study(parser, inputs, "[CONNECTOMES --phenotypes FILE --target COLUMN]")
     power = parser.add_argument_group("power, on simulated cohorts (without CONNECTOMES)")
-    power.add_argument("--sample-sizes", type=_whole_numbers, metavar="N,N", help="sizes to try")
+    sizes = partial(_numbers, kind=int)
+    power.add_argument("--sample-sizes", type=sizes, metavar="N,N", help="sizes to try")
     power.add_argument("--n-datasets", type=int, metavar="N", help="cohorts of each size")
     power.add_argument("--alpha", type=float, metavar="X", help="level of the test")
     _add_design(power, {name: entry for name, entry in COHORT.items() if name != "n_subjects"})
@@ -172,12 +173,8 @@ def _add_design(group: argparse._ActionsContainer, parameters: dict[str, tuple[t
             group.add_argument(flag(name), type=convert, metavar=placeholder, help=text)
 
 
-def _numbers(text: str, kind: type = float) -> tuple[Any, ...]:
+def _numbers(text: str, kind: type = float) -> tuple[float, ...]:
     try:
         return tuple(kind(part) for part in text.split(","))
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 1,2") from None
-
-
-def _whole_numbers(text: str) -> tuple[int, ...]:
-    return _numbers(text, int)

@@ -19,7 +19,7 @@ def is_number(cell: str) -> bool:
     return re.fullmatch(NUMBER, cell, re.IGNORECASE | re.ASCII) is not None
 
 
-def label_text(label: Any) -> str:
+def label_text(label: object) -> str:
     """A label as text, such that 1, 1.0 and "1" agree while "007" stays as it is."""
     if isinstance(label, tuple):
         return "_".join(map(label_text, label))
@@ -137,7 +137,7 @@ def is_mostly_numbers(column: pd.Series) -> bool:
     return 2 * np.sum(~np.isnan(parse_numbers(column))) > np.sum(~is_missing(column))
 
 
-def _number(cell: Any) -> float:
+def _number(cell: object) -> float:
     if not isinstance(cell, str | Real | np.bool_) or "_" in str(cell):  # float("1_2") is 12
         return np.nan
     try:

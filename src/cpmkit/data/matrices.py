@@ -55,24 +55,12 @@ def matrix_layout(
     )
 
 
-def matrix_to_edges(matrix: Any, options: Options, source: str) -> np.ndarray:
-    """One square matrix as a row of edges, without its diagonal.
+def matrix_to_edges(matrix: np.ndarray, options: Options, source: str) -> np.ndarray:
+    """One square matrix as a row of edges in the order of `matrix_layout`, without its diagonal.
 
-    Parameters
-    ----------
-    matrix : array of shape (nodes, nodes)
-        Symmetric, with one triangle filled, or asymmetric if `options.asymmetric` allows it.
-    options : Options
-        `asymmetric` and `fisher_z` apply.
-    source : str
-        What a message calls the matrix: a file's name, or "subject 7".
-
-    Returns
-    -------
-    ndarray
-        The edges in the order of `matrix_layout`: float32 where that is exact, else float64.
+    It is symmetric, has one triangle filled, or is asymmetric if the options allow that. `source`
+    is what a message calls it: a file's name, or "subject 7".
     """
-    matrix = as_floats(matrix, source)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         shape = " × ".join(map(str, matrix.shape)) or "a single value"
         raise InputError(f"The matrix of {source} is {shape}. A connectome must be square.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,12 +54,21 @@ def read_mat_frame(path: Path, keys: Collection[str]) -> pd.DataFrame:
     A matrix gives the columns `name_1`, `name_2` and so on, or `1`, `2` if it is the only one and
     columns are asked for by number.
     """
-    from pymatreader import read_mat
-
     with reading(path, "a MATLAB file"):
-        arrays = dict(_arrays(read_mat(path)))
-    matrices = {name: values for name, values in arrays.items() if values.ndim == 2}
-    columns = {name: values for name, values in arrays.items() if values.ndim == 1}
+        columns, matrices = {}, {}
+        for name, value in read_variables(path).items():
+            if isinstance(value, list):
+                cells = [np.nan if np.size(cell) == 0 else cell for cell in value]
+                if all(map(np.isscalar, cells)):
+                    columns[name] = np.array(cells, object)
+            elif isinstance(value, np.ndarray) and value.ndim == 1:
+                columns[name] = value
+            elif (
+                isinstance(value, np.ndarray)
+                and value.ndim == 2
+                and len(value.T) <= MAX_MAT_COLUMNS
+            ):
+                matrices[name] = value
     by_number = len(matrices) == 1 and any(map(str.isdecimal, keys))
     for name, values in matrices.items():
         for number, column in enumerate(values.T, 1):
@@ -75,18 +85,18 @@ def read_mat_frame(path: Path, keys: Collection[str]) -> pd.DataFrame:
     return pd.DataFrame({n: c for n, c in columns.items() if len(c) in named.values()})
 
 
-def _arrays(variables: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
-    """Vectors and narrow matrices. A struct's fields go by `struct.field`."""
+def read_variables(path: Path, names: list[str] | None = None) -> dict[str, Any]:
+    """A MATLAB file's variables, or those with these names."""
+    from pymatreader import read_mat
+
+    with reading(path, "a MATLAB file"):
+        return dict(_flattened(read_mat(path, variable_names=names)))
+
+
+def _flattened(variables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A struct's fields go by `struct.field`. In a struct array, each is a list."""
     for name, value in variables.items():
-        if name.startswith("__"):
-            continue
         if isinstance(value, Mapping):
-            yield from _arrays(value, f"{prefix}{name}.")
-        elif isinstance(value, list):
-            cells = [np.nan if np.size(cell) == 0 else cell for cell in value]
-            if all(map(np.isscalar, cells)):
-                yield prefix + name, np.array(cells, object)
-        elif isinstance(value, np.ndarray) and (
-            value.ndim == 1 or (value.ndim == 2 and value.shape[1] <= MAX_MAT_COLUMNS)
-        ):
+            yield from _flattened(value, f"{prefix}{name}.")
+        elif not name.startswith("__"):
             yield prefix + name, value

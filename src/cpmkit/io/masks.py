@@ -1,6 +1,6 @@
 """A published model: the masks of its networks."""
 
-from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.data.atlas import label_order
+from cpmkit.data.masks import both_networks, mask_signs
 from cpmkit.data.matrices import is_undirected
 from cpmkit.errors import InputError, some
 from cpmkit.io.connectomes.reading import read_file
 from cpmkit.io.connectomes.subject import square_matrix
+from cpmkit.io.frames import read_variables
 from cpmkit.io.text import PathName, reading
 from cpmkit.io.viewers import read_origin
 from cpmkit.workflows.external.origin import Origin
@@ -82,23 +84,17 @@ def _both_networks(positive: _Read, negative: _Read) -> np.ndarray:
             f"{positive.source} has {len(positive.signs)} regions, but {negative.source} has "
             f"{len(negative.signs)}. {remedy}"
         )
-    if positive.signs.min() < 0 or np.ptp(negative.signs) > 1:
-        signed = positive if positive.signs.min() < 0 else negative
-        raise InputError(
-            f"{signed.source} cannot be that network's mask, by its signs. Give the positive mask "
-            "first, or give a mask that holds both networks alone."
-        )
-    lowering = negative.signs != 0
+    lowering = negative.signs
     if positive.labels and negative.labels:
         order = label_order(negative.labels, positive.labels)
         if order is None:
             raise InputError(f"{both} label their regions differently. {remedy}")
         lowering = lowering[np.ix_(order, order)]
-    if len(shared := np.argwhere(positive.signs * lowering) + 1):
-        raise InputError(
-            f"The edge between nodes {shared[0, 0]} and {shared[0, 1]} is in both {both}. {remedy}"
-        )
-    return positive.signs - lowering
+    return both_networks(positive.signs, lowering, partial(_name_edge, len(lowering)))
+
+
+def _name_edge(n_nodes: int, entry: int) -> str:
+    return f"the edge between nodes {entry // n_nodes + 1} and {entry % n_nodes + 1}"
 
 
 def _read_mask(source: str, cutoff: float | None, encoding: str | None) -> _Read:
@@ -114,23 +110,7 @@ def _read_mask(source: str, cutoff: float | None, encoding: str | None) -> _Read
     matrix = np.where(np.eye(len(matrix), dtype=bool), 0, matrix)
     if not is_undirected(matrix):
         raise InputError(f"The mask {source} is not symmetric. Fill both triangles alike, or one.")
-    sizes = np.abs(matrix)
-    is_stray = ~np.isin(sizes, (0, 1)) if cutoff is None else ~np.isfinite(sizes)
-    if is_stray.any():
-        row, column = np.argwhere(is_stray)[0]
-        raise InputError(
-            f"Row {row + 1}, column {column + 1} of {source} is {matrix[row, column]:g}. A mask "
-            "holds 0 and 1. If its numbers say how often each edge was selected, give the least "
-            "that counts as cutoff (--mask-cutoff)."
-        )
-    # Nine folds of ten reach 0.9, also where they were added up or saved in single precision.
-    kept = sizes >= (cutoff or 1) * (1 - 1e-6)
-    if sizes.any() and not kept.any():
-        raise InputError(
-            f"No edge of {source} reaches the cut-off {cutoff:g}: its largest value is "
-            f"{sizes.max():g}. Give the cut-off in the mask's own unit."
-        )
-    signs = np.sign(matrix) * kept
+    signs = mask_signs(matrix, source, partial(_name_edge, len(matrix)), cutoff)
     return _Read(source, path, np.sign(signs + signs.T), list(labels or ()))
 
 
@@ -142,7 +122,7 @@ def _locate(source: str) -> tuple[Path, str | None]:
     path = Path(source).expanduser()
     if path.suffix.lower() not in WITH_VARIABLES:
         return path, None
-    names = list(_square_variables(_variables(path)))
+    names = [n for n, size in _shapes(path).items() if len(size) == 2 and size[0] == size[1] > 1]
     if len(names) != 1:
         raise InputError(
             f"It is unclear which variable of {path} is the mask. Its square matrices are: "
@@ -151,20 +131,8 @@ def _locate(source: str) -> tuple[Path, str | None]:
     return path, names[0]
 
 
-def _variables(path: Path) -> Mapping[str, object]:
-    import pymatreader
-
-    with reading(path, "a file of masks"):
-        if path.suffix.lower() == ".mat":
-            return dict(pymatreader.read_mat(path))
-        with np.load(path, allow_pickle=False) as archive:
-            return dict(archive)
-
-
-def _square_variables(variables: Mapping[str, object]) -> Iterator[str]:
-    for name, value in variables.items():
-        shape: tuple[int, ...] = getattr(value, "shape", ())
-        if isinstance(value, dict):
-            yield from (f"{name}.{field}" for field in _square_variables(value))
-        elif len(shape) == 2 and shape[0] == shape[1] > 1:
-            yield name
+def _shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    if path.suffix.lower() == ".mat":
+        return {name: getattr(value, "shape", ()) for name, value in read_variables(path).items()}
+    with reading(path, "a file of masks"), np.load(path, allow_pickle=False) as archive:
+        return {name: value.shape for name, value in archive.items()}

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,8 +60,7 @@ def read_phenotypes(
         Its index holds the IDs as text, if there are any. Used columns go by the names given here.
     """
     columns, categorical = as_names(columns), as_names(categorical)
-    expected = [*columns, *categorical, *([id_column] if id_column else ID_NAMES)]
-    table = without_descriptions(read_table(Path(path), expected, sheet, encoding), id_column)
+    table = read_cells(Path(path), [*columns, *categorical], id_column, sheet, encoding)
     categorical += factors_among(columns, table)
     frame = phenotypes_from(table, id_column, columns, categorical, missing_values)
     return frame.astype({name: "category" for name in categorical if name in frame})
@@ -72,8 +70,11 @@ def factors_among(names: Iterable[str], table: Table) -> list[str]:
     return [name for name in names if match_column(name, table.factors)]
 
 
-def without_descriptions(table: Table, id_column: str | None) -> Table:
-    """NDA and ABCD describe each column below its name: no number, and a phrase for an ID."""
+def read_cells(
+    path: Path, used: Iterable[str], id_column: str | None, sheet: str | None, encoding: str | None
+) -> Table:
+    table = read_table(path, [*used, *([id_column] if id_column else ID_NAMES)], sheet, encoding)
+    # NDA and ABCD describe each column below its name: no number, and a phrase for an ID.
     name = _id_column(table, id_column)
     if name is None or len(table.cells) < 3:
         return table
@@ -86,7 +87,7 @@ def without_descriptions(table: Table, id_column: str | None) -> Table:
     return table
 
 
-def as_names(names: Iterable[Any] | str | float | None) -> list[str]:
+def as_names(names: Iterable[object] | str | float | None) -> list[str]:
     """One name or several, as a list."""
     if names is None:
         return []

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypedDict
 
 import pandas as pd
 
@@ -12,7 +12,6 @@ from cpmkit.data.checksums import checksum
 from cpmkit.data.columns import as_labels
 from cpmkit.data.connectomes import Connectomes, PairedTable, as_connectomes
 from cpmkit.data.filters import parse_conditions
-from cpmkit.data.ids import ID_NAMES
 from cpmkit.data.names import (
     find_column,
     is_named_like_site,
@@ -25,19 +24,27 @@ from cpmkit.errors import InputError
 from cpmkit.io.connectomes.files import Source
 from cpmkit.io.connectomes.reading import read_connectomes
 from cpmkit.io.connectomes.runs import MEAN_FD
-from cpmkit.io.phenotypes import (
-    as_names,
-    factors_among,
-    phenotypes_from,
-    without_descriptions,
-)
-from cpmkit.io.tables import Table, read_table
+from cpmkit.io.phenotypes import as_names, factors_among, phenotypes_from, read_cells
+from cpmkit.io.tables import Table
 from cpmkit.io.text import PathName
 from cpmkit.options import Options, as_tuple
 
+Sources: TypeAlias = Source | Connectomes | Mapping[str, Source | Connectomes]
+
+
+class StudyInputs(TypedDict):
+    """The arguments of `cpmkit.analyze` that hold data."""
+
+    connectomes: Connectomes
+    target: pd.Series | None
+    covariates: pd.DataFrame | None
+    groups: pd.Series | None
+    strata: pd.Series | None
+    annotations: pd.DataFrame | None
+
 
 def read_study(
-    connectomes: Source | Connectomes | Mapping[str, Source | Connectomes],
+    connectomes: Sources,
     phenotypes: PathName | None,
     target: str | None = None,
     *,
@@ -53,7 +60,7 @@ def read_study(
     pair_by_order: bool = False,
     options: Options | None = None,
     **reading: Any,
-) -> dict[str, Any]:
+) -> StudyInputs:
     """Read connectomes and phenotypes, and match them: `cpmkit.analyze(**read_study(...))`.
 
     Parameters
@@ -108,8 +115,7 @@ def read_study(
     else:
         # The phenotypes come first, so that a misspelt column stops the run before a long read.
         path = Path(phenotypes).expanduser()
-        expected = [*measured, *labels, *annotations, *([id_column] if id_column else ID_NAMES)]
-        cells = without_descriptions(read_table(path, expected, sheet, encoding), id_column)
+        cells = read_cells(path, [*measured, *labels, *annotations], id_column, sheet, encoding)
         if not _column_names(cells):
             numbered = list(cells.cells.columns)
         factors = factors_among([*as_names(target), *covariates], cells)
@@ -240,7 +246,7 @@ def _may_come_with_files(name: str, columns: Iterable[str]) -> bool:
     return from_files and match_column(name, columns) is None
 
 
-def _connectomes(source: Any, *, options: Options, **reading: Any) -> Connectomes:
+def _connectomes(source: Sources, *, options: Options, **reading: Any) -> Connectomes:
     if isinstance(source, Mapping):
         parts = {name: _connectomes(s, options=options, **reading) for name, s in source.items()}
         return as_connectomes(parts, options)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,14 @@ from cpmkit.data.columns import is_number
 from cpmkit.data.names import clean, name_key
 from cpmkit.errors import InputError, suggest
 from cpmkit.io.frames import is_frame_file, read_frame, read_mat_frame
-from cpmkit.io.text import read_lines, reading, separator_of, to_numbers
+from cpmkit.io.text import (
+    count_rows,
+    has_decimal_comma,
+    read_lines,
+    reading,
+    separator_of,
+    to_numbers,
+)
 
 HEADER_LINES = 30  # how far down the column names may stand
 
@@ -62,9 +70,7 @@ def read_table(
         return table_from_frame(read_mat_frame(path, keys), str(path))
     else:
         rows, separator = _text_rows(path, keys, encoding)
-        decimal_comma = separator == ";" and any(
-            "," in cell and is_number(cell) for row in rows.values() for cell in row
-        )
+        decimal_comma = has_decimal_comma(chain(*rows.values()), separator)
     rows = {number: row for number, row in rows.items() if any(row)}
     if len(rows) < 2:
         raise InputError(f"{path} has no rows of data. It needs a header and a row for each entry.")
@@ -136,8 +142,8 @@ def _text_rows(
         return {}, ","
     top = _header_line(rough, keys)
     header = lines[top]
-    separator = max("\t;,", key=re.sub(r'"[^"]*"', "", header).count)
-    if separator_of(header) == " ":
+    separator = separator_of(header, of_names=True)
+    if separator == " ":
         # One column, unless spaces part the names.
         words = [word.strip('"') for word in header.split()]
         parted = _hits(words, keys) > _hits([header], keys) or any(map(str.isdecimal, keys))
@@ -168,9 +174,8 @@ def _has_row_names(rows: dict[int, list[str]], top: int, lines: list[str], separ
     if len(set(names)) < len(names) or not any(row[-1] for row in body.values()):
         return False
     quoted = all(lines[number - 1].startswith('"') for number in (top, *body))
-    counted = names == [str(number + 1) for number in range(len(names))]
     # Between commas, one more cell in each row is more likely a decimal comma.
-    return quoted or (counted and separator != ",")
+    return quoted or (count_rows(names) and separator != ",")
 
 
 def _swallows_rows(cell: str, separator: str, width: int) -> bool:

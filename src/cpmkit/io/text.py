@@ -1,8 +1,9 @@
 """What all readers share: opening a file, splitting its lines, and turning cells into numbers."""
 
+import csv
 import gzip
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
@@ -11,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cpmkit.data.columns import MISSING, NUMBER
+from cpmkit.data.columns import MISSING, NUMBER, is_number
 from cpmkit.data.memory import check_memory
+from cpmkit.data.names import clean
 from cpmkit.errors import InputError
 
 PathName = str | PathLike[str]
@@ -22,6 +24,7 @@ AMBIGUOUS = r"[-+]?[1-9]\d{0,2},\d{3}"
 # Text, its lines and its cells are all in memory at once.
 BYTES_PER_CHARACTER = 5
 
+_COMMENT = re.compile(r" *#(?!N/A|[A-Z/0]+[!?])")
 _USUAL_MISSING = pa.array(["", "n/a", "NA"], pa.large_string())
 
 
@@ -66,10 +69,35 @@ def read_lines(path: Path, encoding: str | None = None) -> list[str]:
             ) from None
 
 
-def separator_of(line: str) -> str:
-    """A tab, semicolon or comma outside quotes, in that order of preference; else a space."""
+def is_comment(line: str) -> bool:
+    """Excel's errors, such as #N/A and #DIV/0!, are no comments."""
+    return _COMMENT.match(line) is not None
+
+
+def separator_of(line: str, *, of_names: bool = False) -> str:
+    """The tab, semicolon or comma outside quotes that parts a line's cells; else a space.
+
+    Among names it is the commonest. Among numbers, commas may mark decimals, so they come last.
+    """
     bare = re.sub(r'"[^"]*"', "", line)
-    return next((mark for mark in "\t;," if mark in bare), " ")
+    marks = [mark for mark in "\t;," if mark in bare] or [" "]
+    return max(marks, key=bare.count) if of_names else marks[0]
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """The cells of one line. A stray quotation mark cannot reach into the next."""
+    line = " ".join(line.split()) if separator == " " else line.strip(" ")
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [clean(cell) for cell in cells]
+
+
+def has_decimal_comma(cells: Iterable[str], separator: str) -> bool:
+    return separator == ";" and any("," in cell and is_number(cell) for cell in cells)
+
+
+def count_rows(cells: Sequence[str]) -> bool:
+    """Whether the cells are 1, 2, 3, as R names the rows of a table."""
+    return list(cells) == [str(row + 1) for row in range(len(cells))]
 
 
 def is_missing(cell: str) -> bool:

@@ -19,7 +19,7 @@ from cpmkit.methods.cpm.rounds import screen_in_rounds
 from cpmkit.methods.cpm.selection import rules_of
 from cpmkit.methods.linear import COVARIATES, Variant
 from cpmkit.methods.metrics import HeldOut, pool, score
-from cpmkit.options import Options
+from cpmkit.options import Options, as_tuple
 from cpmkit.study.splits import Fold
 
 THRESHOLDS = (0.0001, 0.001, 0.005, 0.01, 0.05, 0.1)
@@ -47,7 +47,7 @@ def robustness(validation: Validation, layout: Layout, evidence: Evidence) -> Ta
     headline = headline_of(validation.estimates)
     variants = (Variant("full" if sample.has_covariates else "connectome", "both"),)
 
-    n_rules = len(options.threshold)
+    n_rules = len(as_tuple(options.threshold))
     targets = np.tile(test.null.target, (n_rules + len(lesions), 1))
     chunks = slices(len(targets), COLUMNS_AT_ONCE)
     fits: list[list[FoldFit]] = [[] for _ in chunks]

@@ -1,6 +1,5 @@
 """Atlases in text files without a header, whose columns are known by their form."""
 
-import csv
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from cpmkit.data.columns import is_number
 from cpmkit.data.names import clean, name_key
 from cpmkit.errors import InputError
 from cpmkit.io.tables import HEADER_LINES, Table
-from cpmkit.io.text import is_missing, separator_of
+from cpmkit.io.text import is_comment, is_missing, separator_of, split_line
 
 NODE_COLUMNS = ("x", "y", "z", "colour", "size", "name")  # of BrainNet Viewer's .node
 # A number, a name and a colour as RGBA, as FreeSurfer has them. MRtrix adds a short name.
@@ -19,18 +18,17 @@ LOOKUP_TABLES = [
     re.compile(rf"(?P<id>\d+)\s+{short}(?P<name>\S*[^\d\s]\S*)(\s+\d{{1,3}}){{4}}")
     for short in ("", r"(?P<alias>\S+)\s+")
 ]
-COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # Excel's errors, such as #DIV/0!, are none
 Rows = dict[int, list[str]]
 
 
 def read_bare(path: Path, lines: list[str], known: Collection[str]) -> Table | None:
     """The file as a table, or None if a line holds `known` names of columns or no form fits."""
     numbered = {number: clean(line).rstrip(",;") for number, line in enumerate(lines, 1)}
-    body = {n: line for n, line in numbered.items() if line.strip('"') and not COMMENT.match(line)}
+    body = {n: line for n, line in numbered.items() if line.strip('"') and not is_comment(line)}
     if not body or any(_is_header(line, known) for line in list(body.values())[:HEADER_LINES]):
         return None
     separator = separator_of(body[max(body)])
-    rows = {number: _cells(line, separator) for number, line in body.items()}
+    rows = {number: split_line(line, separator) for number, line in body.items()}
     if path.suffix.lower() == ".node":
         return _brainnet(path, body)
     for form in LOOKUP_TABLES:
@@ -40,7 +38,7 @@ def read_bare(path: Path, lines: list[str], known: Collection[str]) -> Table | N
             return Table(str(path), cells.drop_duplicates("id"))  # MRtrix lists old names too
     # numpy.savetxt writes a header as a comment. Two words may as well be a title above names.
     comment = numbered.get(min(body) - 1, "").lstrip("# ")
-    header = _cells(comment, separator)
+    header = split_line(comment, separator)
     is_title = separator == " " and len(header) < 3
     if not is_title and _is_header(comment, known) and _are_as_wide(rows, len(header)):
         return _table(path, rows, header)
@@ -51,15 +49,9 @@ def read_bare(path: Path, lines: list[str], known: Collection[str]) -> Table | N
     if _are_as_wide(rows, 2) and all(a.isdecimal() and not is_number(b) for a, b in rows.values()):
         return _table(path, rows, ["id", "name"])
     if _is_list(list(body.values())):
-        names = {number: [_cells(line, "\t")[0]] for number, line in body.items()}
+        names = {number: [split_line(line, "\t")[0]] for number, line in body.items()}
         return _table(path, names, ["name"])
     return None
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    line = re.sub(r"\s+", " ", line) if separator == " " else line
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [clean(cell) for cell in cells]
 
 
 def _are_as_wide(rows: Rows, width: int) -> bool:
@@ -72,8 +64,10 @@ def _table(path: Path, rows: Rows, names: Sequence[str]) -> Table:
 
 def _is_header(line: str, known: Collection[str]) -> bool:
     """One known word among spaces is no header: regions may be called Region 1 and Region 2."""
-    words = [name_key(word) in known for word in _cells(line, " ")]
-    cells = [name_key(cell) in known for cell in _cells(line, separator_of(line).strip() or "\t")]
+    words = [name_key(word) in known for word in split_line(line, " ")]
+    cells = [
+        name_key(cell) in known for cell in split_line(line, separator_of(line).strip() or "\t")
+    ]
     return any(cells) or sum(words) > min(len(words) / 2, 2)
 
 

@@ -1,13 +1,9 @@
 """Atlases that go by a name: those that nilearn ships or downloads, and Shen 268."""
 
-import hashlib
 import json
 import os
 import re
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
-from urllib.request import urlopen
 
 import pandas as pd
 
@@ -37,7 +33,6 @@ SHEN_SHA256 = {
     "atlases/humanmni.json": "0461bbf80ea1c7ddeb129adc09cadb181116235635804ab0bb27a523950d1876",
 }
 SHEN_LOBE, SHEN_NETWORK = 0, 4  # positions among a region's attributes
-MAX_DOWNLOAD = 1_000_000
 
 
 def fetch_regions(key: str) -> pd.DataFrame | None:
@@ -71,7 +66,7 @@ def _shipped(key: str) -> pd.DataFrame:
     return atlas["rois"].assign(**names, network=list(atlas["networks"]))
 
 
-def _downloaded(fetcher: str, **arguments: Any) -> pd.DataFrame:
+def _downloaded(fetcher: str, **arguments: int | str) -> pd.DataFrame:
     from nilearn import datasets
 
     try:
@@ -99,27 +94,15 @@ def _shen() -> pd.DataFrame:
 
 
 def _shen_file(name: str) -> bytes:
-    """A file from the cache, which it enters whole and only after its checksum agrees."""
-
-    def is_right(content: bytes) -> bool:
-        return hashlib.sha256(content).hexdigest() == SHEN_SHA256[name]
+    import pooch
 
     folder = Path(os.environ.get("CPMKIT_DATA") or Path.home() / ".cache" / "cpmkit")
     cached, url = folder / Path(name).name, SHEN_URL + name
-    remedy = f"Save that file as {cached}, or pass the atlas as a table."
     try:
-        if cached.is_file() and is_right(content := cached.read_bytes()):
-            return content
-        with urlopen(url, timeout=30) as response:
-            content = response.read(MAX_DOWNLOAD)
-        if not is_right(content):
-            raise InputError(f"The download of {url} has the wrong checksum. {remedy}")
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder) as scratch:
-            Path(scratch, cached.name).write_bytes(content)
-            Path(scratch, cached.name).replace(cached)
-    except OSError as error:
+        pooch.retrieve(url, SHEN_SHA256[name], cached.name, folder)
+        return cached.read_bytes()
+    except (OSError, ValueError) as error:  # the latter for a wrong checksum
         raise InputError(
-            f"{url} could not be fetched ({error}). {remedy} CPMKIT_DATA sets the folder."
+            f"{url} could not be fetched ({error}). Save that file as {cached}, or pass the atlas "
+            "as a table. CPMKIT_DATA sets the folder."
         ) from error
-    return content

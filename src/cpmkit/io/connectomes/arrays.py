@@ -4,9 +4,10 @@ import math
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+import numpy.lib.format as npy
 
 from cpmkit.data.columns import label_text
 from cpmkit.data.ids import ID_NAMES
@@ -16,6 +17,7 @@ from cpmkit.data.memory import check_memory
 from cpmkit.data.names import clean, name_key
 from cpmkit.errors import InputError, suggest
 from cpmkit.io.connectomes.grids import Grid
+from cpmkit.io.frames import read_variables
 from cpmkit.io.text import reading
 
 Shape = tuple[int, ...]
@@ -47,7 +49,7 @@ def read_npz(path: Path, variable: str | None) -> Grid:
             shape, dtype = headers[name]
             _refuse_objects(dtype, f"{name!r} in {path}")
             check_memory(math.prod(shape) * dtype.itemsize, path)
-            return np.lib.format.read_array(archive.open(members[name]), allow_pickle=False)
+            return npy.read_array(archive.open(members[name]), allow_pickle=False)
 
         shapes = {name: shape for name, (shape, dtype) in headers.items() if dtype.kind in "biuf"}
         return _from_variables(path, shapes, list(headers), load, variable)
@@ -77,7 +79,8 @@ def read_mat(path: Path, variable: str | None) -> Grid:
         needed = [variable.split(".")[0]] if variable else [] if has_stack else list(listing)
         for name, (_, kind) in listing.items():
             if kind in ("struct", "cell") and name in needed:
-                own = _fields(name, load(name))
+                check_memory(math.prod(listing[name][0]) * 8, path)
+                own = read_variables(path, [name])
                 fields |= own
                 names = [*(other for other in names if other != name), *own]
         shapes |= {name: shape for name, value in fields.items() if (shape := _shape_of(value))}
@@ -106,12 +109,9 @@ def check_parquet_size(path: Path) -> None:
     check_memory(header.num_rows * header.num_columns * 8, path)
 
 
-def _npy_header(file: Any) -> tuple[Shape, np.dtype]:
-    formats = np.lib.format
-    old = formats.read_magic(file) == (1, 0)
-    shape, _, dtype = (formats.read_array_header_1_0 if old else formats.read_array_header_2_0)(
-        file
-    )
+def _npy_header(file: IO[bytes]) -> tuple[Shape, np.dtype]:
+    is_old = npy.read_magic(file) == (1, 0)
+    shape, _, dtype = npy.read_array_header_1_0(file) if is_old else npy.read_array_header_2_0(file)
     return shape, dtype
 
 
@@ -129,13 +129,6 @@ def _check_shape(shape: Shape) -> None:
     elif len(shape) == 3:  # matrices on either pair of axes, or time series
         last = shape[0] == shape[1] != shape[2]
         check_size(n_subjects=shape[2 if last else 0], n_nodes=shape[0 if last else 2])
-
-
-def _fields(name: str, value: Any) -> dict[str, Any]:
-    """A struct's contents by dotted name. A field of a struct array is a list over its elements."""
-    if not isinstance(value, dict):
-        return {name: value}
-    return {k: v for key, own in value.items() for k, v in _fields(f"{name}.{key}", own).items()}
 
 
 def _shape_of(value: Any) -> Shape:

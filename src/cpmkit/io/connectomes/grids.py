@@ -1,6 +1,5 @@
 """Text files of numbers, with or without a header and a column of labels."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -17,7 +16,17 @@ from cpmkit.data.layout import check_size
 from cpmkit.data.names import clean
 from cpmkit.errors import InputError
 from cpmkit.io.tables import is_workbook, workbook_rows
-from cpmkit.io.text import is_missing, read_lines, reading, separator_of, to_numbers
+from cpmkit.io.text import (
+    count_rows,
+    has_decimal_comma,
+    is_comment,
+    is_missing,
+    read_lines,
+    reading,
+    separator_of,
+    split_line,
+    to_numbers,
+)
 
 TITLE_HINT = "If it is a title or a note, delete the line or start it with #."
 SAY_EDGES = (
@@ -26,7 +35,6 @@ SAY_EDGES = (
 )
 SAMPLE = 40  # cells that tell labels from values
 
-_SKIPPED = re.compile(r" *($|#(?!N/A|DIV/0|NUM!|VALUE!|REF!))")  # Excel's errors are no comments
 _CONTENT = re.compile(r'[^\s,;"]')
 
 
@@ -70,7 +78,10 @@ def read_grid(
 
     From the header, `find_labels` may pick the column of labels, and `choose` those of values.
     """
-    text = _workbook_lines(path, sheet) if is_workbook(path) else read_lines(path, encoding)
+    if is_workbook(path):
+        text = ["\t".join(row) for row in workbook_rows(path, set(), sheet).values()]
+    else:
+        text = read_lines(path, encoding)
     lines = dict(enumerate(text, 1))
     body = _find_body(lines, path)
     header, numbers, separator = body.header, body.numbers, body.separator
@@ -82,7 +93,7 @@ def read_grid(
     under_corner = header and (not header[0] or sorted(header[1:]) == sorted(leading))
     under_corner = under_corner or (header and not any(leading) and len(leading) == width - 1)
     has_labels = bool(under_corner or _are_labels(leading, body.fractional))
-    if header and len(header) == width - 1 and (has_labels or _count_rows(leading)):
+    if header and len(header) == width - 1 and (has_labels or count_rows(leading)):
         header, has_labels = ["", *header], True  # R leaves out the corner
     if header and len(header) != width:
         raise InputError(
@@ -119,7 +130,7 @@ def read_grid(
 
 
 def _find_body(lines: dict[int, str], path: Path) -> _Body:
-    lines = {n: line for n, line in lines.items() if not _SKIPPED.match(line)}
+    lines = {n: line for n, line in lines.items() if line.strip(" ") and not is_comment(line)}
     filled = [n for n, line in lines.items() if _CONTENT.search(line)]
     if not filled:
         raise InputError(f"{path} holds no numbers. Export it again.")
@@ -147,17 +158,16 @@ def _find_body(lines: dict[int, str], path: Path) -> _Body:
     if not named_rows and len(with_bare) == len(last):
         numbers = with_bare if all(separator in lines[n] for n in with_bare) else numbers
     body = [lines[n] for n in numbers]
-    needed = len(header) - (not header[-1]) if header else len(body) + named_rows
+    if header:
+        needed = len(header) if header[-1] else len(header) - 1
+    else:
+        needed = len(body) + 1 if named_rows else len(body)
     if needed != len(last):
         body = _without_margins(body, separator, header)
     while header and not header[-1]:
         header.pop()
-    decimal_comma = separator == ";" and any("," in cell and is_number(cell) for cell in last)
+    decimal_comma = has_decimal_comma(last, separator)
     return _Body(body, numbers, header, filled[0], separator, fractional, decimal_comma)
-
-
-def _workbook_lines(path: Path, sheet: str | None) -> list[str]:
-    return ["\t".join(row) for row in workbook_rows(path, set(), sheet).values()]
 
 
 def _without_margins(body: list[str], separator: str, header: list[str] | None) -> list[str]:
@@ -173,12 +183,8 @@ def _split(lines: list[str], separator: str, path: Path) -> pa.Array:
     """Each line's cells. Arrow does it without the GIL, so that files can be read in threads."""
     if any('"' in line for line in lines):
         with reading(path, "text"):
-            # One reader for each line, so that a stray quotation mark cannot join lines.
-            rows = (
-                next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
-                for line in lines
-            )
-            return pa.array(list(rows), pa.large_list(pa.large_string()))
+            rows = [split_line(line, separator) for line in lines]
+        return pa.array(rows, pa.large_list(pa.large_string()))
     text = pa.array(lines, pa.large_string())
     if separator == " ":
         return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text))
@@ -237,10 +243,6 @@ def _is_title(cells: list[str], width: int) -> bool:
 def _describes(cells: list[str]) -> bool:
     """Whether a row explains each column in words, as the second line of an NDA download does."""
     return all(map(_is_word, cells[1:])) and 2 * len(set(cells)) > len(cells) > 2
-
-
-def _count_rows(cells: list[str]) -> bool:
-    return cells == [str(row + 1) for row in range(len(cells))]
 
 
 def _is_header(cells: list[str], unlike_values: bool) -> bool:

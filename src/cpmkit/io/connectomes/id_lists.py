@@ -1,16 +1,14 @@
 """IDs from a file of their own, for connectomes that carry none."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from cpmkit.data.columns import label_text
 from cpmkit.data.edge_names import only_count
 from cpmkit.data.ids import id_columns, pair_ids
-from cpmkit.data.names import clean
 from cpmkit.errors import InputError
 from cpmkit.io.connectomes.files import File, stem_of
-from cpmkit.io.text import read_lines
+from cpmkit.io.text import read_lines, reading, separator_of, split_line
 
 BY_NAME = "Write each file's name, a comma and its ID on a line."
 
@@ -54,8 +52,9 @@ def name_files(
 
 
 def _read_cells(path: Path, encoding: str | None) -> list[list[str]]:
-    lines = [re.split(r"[,;\t]", line) for line in read_lines(path, encoding)]
-    lines = [[clean(cell).strip('"') for cell in cells] for cells in lines]
+    with reading(path, "a list of IDs"):
+        text = read_lines(path, encoding)
+        lines = [split_line(line, separator_of(line).strip() or ",") for line in text]
     return [[label_text(cell) for cell in cells if cell] for cells in lines if any(cells)]
 
 

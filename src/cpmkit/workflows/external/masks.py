@@ -9,6 +9,7 @@ import numpy as np
 from cpmkit.data.alignment import matching_columns
 from cpmkit.data.connectomes import as_connectomes
 from cpmkit.data.layout import Layout
+from cpmkit.data.masks import both_networks, mask_signs
 from cpmkit.errors import InputError
 from cpmkit.kernels.edge_sets import SIGNS, EdgeSets
 from cpmkit.kernels.parallel import threads
@@ -59,7 +60,7 @@ def _networks(masks: Any, layout: Layout, options: Options) -> np.ndarray:
     for sign, mask in zip(SIGNS, masks, strict=True):
         source = f"the {sign} mask"
         if mask is None:
-            networks.append(np.zeros(layout.n_edges, bool))
+            networks.append(np.zeros(layout.n_edges))
             continue
         if np.ndim(mask) not in (1, 2):
             raise InputError(f"Pass {source} as nodes × nodes, or with one entry for each edge.")
@@ -69,22 +70,11 @@ def _networks(masks: Any, layout: Layout, options: Options) -> np.ndarray:
             raise InputError(str(error).replace("subject 0", source)) from None
         columns = matching_columns(read.layout, layout, source, "the connectomes")
         values = read.values[0] if columns is None else read.values[0, columns]
-        allowed = (0, 1, -1) if sign == "negative" else (0, 1)
-        if len(stray := values[~np.isin(values, allowed)]):
-            raise InputError(
-                f"A mask holds 0 and 1, but {source} holds {stray[0]:g}. Pass which edges are in "
-                "the network, not their weights or their indices. Cut selection frequencies off "
-                "first, as in mask >= 0.9."
-            )
-        networks.append(values != 0)
-    if shared := np.flatnonzero(networks[0] & networks[1]).tolist():
-        raise InputError(
-            f"Both masks hold {layout.name_edge(shared[0])}. Pass the positive and the negative "
-            "mask of one model."
-        )
-    if not np.any(networks):
+        networks.append(mask_signs(values, source, layout.name_edge))
+    signs = both_networks(networks[0], networks[1], layout.name_edge)
+    if not signs.any():
         raise InputError("Both masks are empty, so there is nothing to apply. Pass other masks.")
-    return np.array(networks)
+    return np.array([signs > 0, signs < 0])
 
 
 def _cohort_mean(sample: Sample, wanted: np.ndarray) -> np.ndarray:
