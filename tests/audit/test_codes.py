@@ -12,6 +12,9 @@ import cpmkit
 from cpmkit import simulate
 from cpmkit.analysis.run import Run
 from cpmkit.analysis.verdicts import Audit, because
+from cpmkit.methods.base import Fitted, Method
+from cpmkit.methods.cpm.method import CPM
+from cpmkit.methods.registry import METHODS
 from cpmkit.report.verdicts import SENTENCES, STYLES, in_words, words
 
 
@@ -56,3 +59,29 @@ def test_with_strata_alone_the_checks_use_the_headlines_metric():
     assert result.headline["metric"] == "r_within"
     figures = result.audit["checks"]["ridge_baseline"]["figures"]
     assert figures["cpm"] == pytest.approx(result.headline["value"])
+
+
+class Opaque(Method):
+    """Predicts as CPM does, and tells nothing of its edges."""
+
+    name = "opaque"
+
+    def fit(self, *arguments, **named):
+        fitted = CPM(self.options).fit(*arguments, **named)
+        return Fitted(fitted.fits, fitted.peaks)
+
+
+@pytest.mark.parametrize("covariates", [[], ["motion"]])
+def test_a_method_without_selections_is_audited(monkeypatch, covariates):
+    monkeypatch.setitem(METHODS, "linear", Opaque)
+    cohort = simulate.cohort(150, 12, true_r2=0.6)
+    given = cohort.connectomes, cohort.target, cohort.phenotypes[covariates]
+    result = cpmkit.analyze(*given, n_permutations=39, cv=3, n_repeats=1)
+    checks, claims = result.audit["checks"], result.audit["claims"]
+    assert claims["prediction"]["supported"]
+    assert claims["stable_network"] == {"supported": False, "reason": SENTENCES["no_selection"]}
+    assert checks["stability"]["status"] == checks["ridge_baseline"]["status"] == "not_run"
+    assert result.strengths.empty
+    assert result.stability.empty
+    assert not result.edges["selected"].any()
+    assert result.summary().startswith("Connectivity predicted")

@@ -14,6 +14,7 @@ from cpmkit.kernels.design import no_covariates
 from cpmkit.kernels.sample import Sample
 from cpmkit.methods.metrics import Key
 from cpmkit.options import Options
+from cpmkit.report.verdicts import words
 from cpmkit.targets import Continuous
 from tests.method.cases import analyze, case, make_folds, make_sample, noise_sample, score
 
@@ -181,9 +182,9 @@ def test_the_increments_rule(classify, cv, metric, better):
         edited = with_score(result, Key(**result.run["headline"]), value=partial_r, p_value=p)
         edited = with_score(edited, Key("increment", "both", metric), value=gain)
         check = baseline_check(edited)
-        assert check["status"] == status
-        assert ("but prediction did not improve" in check["summary"]) == (status == "warn")
-        assert increment_claim(edited)["supported"] == (status != "fail")
+        assert check.status == status
+        assert ("but prediction did not improve" in words(check.reasons)) == (status == "warn")
+        assert increment_claim(edited).supported == (status != "fail")
 
 
 @pytest.mark.parametrize(
@@ -199,7 +200,7 @@ def test_prediction_must_beat_the_null_and_guessing(metric, skilled, unskilled):
         (unskilled, 0.01, False),
     ]:
         edited = with_score(result, key, value=value, p_value=p)
-        assert score_claim(edited, key, "CPM")["supported"] is expected
+        assert score_claim(edited, key, "connectome").supported is expected
 
 
 @pytest.mark.parametrize(

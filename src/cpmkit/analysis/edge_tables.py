@@ -55,7 +55,9 @@ def edge_tables(
     """The edges, and the subnetworks."""
     r, p_fwer = _associations(validation, final)
     frequency = np.full((len(SIGNS), layout.n_edges), np.nan)
+    signs = np.zeros(layout.n_edges, np.int64)
     if validation.test.method.selects_edges:
+        signs = signs_of(final)
         [frequency] = validation.selections.frequency(layout.n_edges)
     subnetworks, membership, p_subnetwork = _subnetworks(validation)
     edges = edge_labels(layout, atlas).assign(
@@ -63,7 +65,7 @@ def edge_tables(
         p_fwer=p_fwer,
         stability_positive=frequency[0],
         stability_negative=frequency[1],
-        selected=signs_of(final),
+        selected=signs,
         p_subnetwork=p_subnetwork,
         subnetwork=membership,
     )

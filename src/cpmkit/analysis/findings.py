@@ -83,4 +83,4 @@ class Findings(Evidence):
     def of(cls, evidence: Evidence, verdicts: Audit, model: Model | None, began: float) -> Self:
         """The end of a run, which began at this `perf_counter`."""
         record = replace(evidence.record, seconds=round(perf_counter() - began, 2))
-        return cls(**vars(evidence) | {"record": record}, verdicts=verdicts, model=model)
+        return cls(**vars(replace(evidence, record=record)), verdicts=verdicts, model=model)

@@ -20,7 +20,8 @@ def notes_on(study: Study, validation: Validation) -> Iterator[str]:
         )
     if n_incomplete := np.count_nonzero(study.missing_edges):
         yield f"{n_incomplete:,} subjects lack some edges, which took their training means."
-    if n_empty := np.count_nonzero(validation.n_selected("both") == 0):
+    selects = validation.test.method.selects_edges
+    if selects and (n_empty := np.count_nonzero(validation.n_selected("both") == 0)):
         where = "any fold" if n_empty == len(folds) else f"{n_empty} of {len(folds)} folds"
         yield (
             f"No edge was selected in {where}. There the connectome model predicts the training "

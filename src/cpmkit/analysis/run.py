@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Literal, Self
 
 from cpmkit.methods.metrics import Key
+from cpmkit.targets import Label
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Run:
     checksums: Mapping[str, str]
     task: str
     target: str | None
-    classes: tuple[str, ...] | None
+    classes: tuple[Label, ...] | None
     n_subjects: int
     has_ids: bool = True  # or else the subjects go by their row numbers
     n_edges: int
@@ -64,7 +65,7 @@ class Run:
     test: Permutations
     intervals: str
     headline: Key | None  # None without a target
-    common_metric: str | None = None  # on which models are set side by side
+    common_metric: str | None = None  # on which models are compared, under an increment
     final_rule: Mapping[str, Any] | None = None
     ridge_scope: str | None = None
     ridge_subjects: int | None = None
@@ -90,9 +91,9 @@ class Run:
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
         """The reverse of `as_dict`. Keys that are no field are ignored."""
         given = _frozen({f.name: saved[f.name] for f in fields(cls) if f.name in saved})
-        parts = {key: kind(**given[key]) for key, kind in _PARTS.items() if given.get(key)}
-        covariates = tuple(Covariate(**_frozen(each)) for each in given["covariates"])
-        return cls(**given | parts | {"covariates": covariates})
+        given |= {key: kind(**given[key]) for key, kind in _PARTS.items() if given.get(key)}
+        given["covariates"] = tuple(Covariate(**_frozen(each)) for each in given["covariates"])
+        return cls(**given)
 
 
 _PARTS: dict[str, type] = {

@@ -6,7 +6,7 @@ from cpmkit.analysis.findings import Evidence
 from cpmkit.analysis.notes import ridge_notes
 from cpmkit.analysis.record import prediction_key
 from cpmkit.analysis.validation import Validation
-from cpmkit.analysis.verdicts import Audit, because
+from cpmkit.analysis.verdicts import Audit, Check, Claim, because
 from cpmkit.audit.claims import edges_claim, score_claim
 from cpmkit.audit.conclusion import judge, unaudited
 from cpmkit.audit.confounds import RAW, adjustment_check, raw_rows, validate_raw
@@ -40,28 +40,19 @@ def audit_cross_validation(
         runs = {RAW.model: raw.estimates.repeats} | runs
         prediction = prediction._replace(model=RAW.model)
     diagnostics |= covariate_links(study, runs)
-    controls.append(halves_rows(validation, main.record.test.n_permutations, runner))
+    evidence = main.extended(diagnostics, *controls)
 
-    runner.report(STAGE, 0, 2)
-    ridge = compare_ridge(main, study, validation)
-    runner.report(STAGE, 1, 2)
-    diagnostics |= robustness(validation, study.connectomes.layout, main)
-    runner.report(STAGE, 2, 2, 0)
-
-    record = replace(
-        main.record,
-        ridge_scope=ridge.scope,
-        ridge_subjects=ridge.n_subjects,
-        notes=(*main.record.notes, *ridge_notes(ridge.scope, ridge.refitted)),
-    )
-    evidence = replace(main, record=record).extended(diagnostics, *controls, ridge.rows)
+    stability = ridge = Check("not_run", because("no_selection"))
+    stable_network = Claim(False, stability.reasons)
+    if validation.test.method.selects_edges:
+        evidence, ridge = _vary_selection(evidence, study, validation, runner)
+        stability, stable_network = judge_stability(evidence)
     ties = find_ties(evidence, study)
-    stability, stable_network = judge_stability(evidence)
     checks = {
         "leakage": leakage_check(evidence, study, validation.test.splits, ties),
         "confound_adjustment": adjustment_check(evidence),
         "stability": stability,
-        "ridge_baseline": ridge.check,
+        "ridge_baseline": ridge,
     }
     claims = {
         "prediction": score_claim(evidence, prediction, prediction.model),
@@ -69,3 +60,22 @@ def audit_cross_validation(
         "significant_edges": edges_claim(evidence),
     }
     return evidence, judge(evidence, study, ties, checks, claims, otherwise=because("one_sample"))
+
+
+def _vary_selection(
+    evidence: Evidence, study: Study, validation: Validation, runner: Runner
+) -> tuple[Evidence, Check]:
+    """Select in halves, not at all (ridge, whose check this returns), and at other thresholds."""
+    halves = halves_rows(validation, evidence.record.test.n_permutations, runner)
+    runner.report(STAGE, 0, 2)
+    ridge = compare_ridge(evidence, study, validation)
+    runner.report(STAGE, 1, 2)
+    diagnostics = robustness(validation, study.connectomes.layout, evidence)
+    runner.report(STAGE, 2, 2, 0)
+    record = replace(
+        evidence.record,
+        ridge_scope=ridge.scope,
+        ridge_subjects=ridge.n_subjects,
+        notes=(*evidence.record.notes, *ridge_notes(ridge.scope, ridge.refitted)),
+    )
+    return replace(evidence, record=record).extended(diagnostics, halves, ridge.rows), ridge.check

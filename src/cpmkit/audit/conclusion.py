@@ -16,7 +16,8 @@ from cpmkit.nulls.terms import lacks_curves
 from cpmkit.study.build import Study
 from cpmkit.study.sample import sample_of
 
-Checks, Claims = Mapping[str, Check], Mapping[str, Claim]
+Checks = Mapping[str, Check]
+Claims = Mapping[str, Claim]
 
 # These pass on the strength of a test, so they fall with it.
 TESTED_CHECKS = ("confound_baseline", "stability")

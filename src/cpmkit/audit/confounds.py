@@ -93,13 +93,13 @@ def adjustment_check(evidence: Evidence) -> Check:
         return Check("warn", because("harmonized_only", **scores), figures)
 
     figures["largest_link"], carried = carried_covariate(evidence)
-    screen_is_raw = options["selection_input"] == "raw"
+    screen = options["selection_input"] if evidence.record.final_rule else None
     if options["model_input"] == "raw":
-        code = "nothing_adjusted" if screen_is_raw else "strengths_unadjusted"
+        code = "strengths_unadjusted" if screen == "residualized" else "nothing_adjusted"
     elif carried:
         code = "still_carries"
     else:
-        code = "screen_unadjusted" if screen_is_raw else "adjusted"
+        code = "screen_unadjusted" if screen == "raw" else "adjusted"
     status: Status = "pass" if code == "adjusted" else "warn"
     return Check(status, because(code, **scores, **carried), figures)
 

@@ -30,6 +30,8 @@ def headline_key(evidence: Evidence) -> Key:
 
 def common_metric(evidence: Evidence) -> str:
     """The metric on which models are set side by side."""
+    if (key := headline_key(evidence)).model != "increment":
+        return key.metric
     assert evidence.record.common_metric is not None
     return evidence.record.common_metric
 

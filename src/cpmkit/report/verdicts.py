@@ -33,6 +33,7 @@ SENTENCES = {
     "unscored": "Without a target, the predictions cannot be judged.",
     "one_sample": "Cross-validation stays within one sample. Apply the model to a new one.",
     "of_training": "This concerns the training sample. Nothing was selected or fitted here.",
+    "no_selection": "This method selects no edges.",
     "no_covariates": "No covariates were given, so motion, age, sex or site may explain the "
     "result.",
     "no_permutations": "No permutations were run, so nothing was tested.",
