@@ -9,9 +9,14 @@ import secrets
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from cpmkit.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from sklearn.base import BaseEstimator
+    from sklearn.model_selection import BaseCrossValidator
 
 MAX_PERMUTATIONS = 1_000_000
 MAX_REPEATS = 1_000
@@ -168,7 +173,7 @@ class Options:
     aggregate: str | Callable[..., Any] = _option(
         "sum", "how edges become a strength", _words("sum", "mean"), FUNCTION
     )
-    model: Any = _option(
+    model: "str | BaseEstimator" = _option(
         "linear",
         "what is fitted on the strengths; ridge weighs the selected edges instead",
         _words("linear", "ridge", "tree", "forest", "gam"),
@@ -195,7 +200,7 @@ class Options:
     )
 
     # Validation
-    cv: Any = _option(
+    cv: "int | str | BaseCrossValidator | Sequence[tuple[ArrayLike, ArrayLike]]" = _option(
         10,
         "number of folds, 'loo' (leave one out) or 'strata' (leave one stratum out)",
         _whole(2),
@@ -204,7 +209,7 @@ class Options:
         _list_of(SPLIT, description="a list of (train, test)"),
     )
     n_repeats: int = _option(5, "reshuffles, where cv is a number", _whole(1, MAX_REPEATS))
-    inner_cv: Any = _option(
+    inner_cv: "int | str | BaseCrossValidator" = _option(
         5,
         "folds for tuning, stability-threshold and shrink",
         _whole(2),
@@ -240,8 +245,8 @@ class Options:
     fisher_z: bool = _option(False, "transform correlations to Fisher z", SWITCH)
 
     # Subjects
-    exclude: Any = _option(None, "IDs of subjects to leave out", *SUBJECTS)
-    keep_damaged: Any = _option(
+    exclude: Names = _option(None, "IDs of subjects to leave out", *SUBJECTS)
+    keep_damaged: Names = _option(
         None, "IDs of subjects to keep although their connectomes look damaged, or all", *SUBJECTS
     )
 

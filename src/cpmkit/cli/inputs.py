@@ -11,7 +11,6 @@ from cpmkit import io
 from cpmkit.cli.settings import Settings, options_in
 from cpmkit.data.columns import as_labels
 from cpmkit.errors import InputError
-from cpmkit.io.study import StudyInputs
 from cpmkit.options import Options
 from cpmkit.progress import Progress
 
@@ -35,7 +34,7 @@ def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any],
     atlas = io.load_atlas(settings["atlas"], encoding=encoding) if settings.get("atlas") else None
     annotations = settings.get("errors_by", [])
     sources = settings["connectomes"]
-    data = io.read_study(
+    study = io.read_study(
         {k: _source(v) for k, v in sources.items()}
         if isinstance(sources, dict)
         else _source(sources),
@@ -50,6 +49,7 @@ def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any],
         skip=[settings["atlas"]] if atlas is not None else [],
         **{name: settings[name] for name in PASSED_ON if name in settings},
     )
+    data: dict[str, Any] = {**study, "atlas": atlas}
     if options.get("categorical"):  # the flag also says how to read columns that are no covariates
         others = {settings.get(role) for role in ("target", "groups", "strata")} - set(covariates)
         options["categorical"] = [name for name in options["categorical"] if name not in others]
@@ -57,7 +57,7 @@ def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any],
         options["cv"] = _folds_from_column(data, fold_column)
         if fold_column not in annotations:
             data["annotations"] = data["annotations"].drop(columns=fold_column)
-    return {**data, "atlas": atlas}, options
+    return data, options
 
 
 def _source(paths: list[str]) -> str | list[str]:
@@ -81,7 +81,7 @@ def _filters(entries: list[str]) -> dict[str, str]:
     return filters
 
 
-def _folds_from_column(data: StudyInputs, name: str) -> list[tuple[np.ndarray, np.ndarray]]:
+def _folds_from_column(data: dict[str, Any], name: str) -> list[tuple[np.ndarray, np.ndarray]]:
     """One split for each value of the column. Subjects without a value are left out."""
     codes, levels = as_labels(data["annotations"][name])
     if len(levels) < 2:

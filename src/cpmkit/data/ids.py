@@ -35,6 +35,17 @@ def id_columns(names: Iterable[str]) -> list[str]:
     return [name for name in found if name_key(name) == "participantid"] or found
 
 
+def usual_id_column(names: Iterable[str], source: str) -> str | None:
+    """The one column that goes by a usual name for IDs, if there is any."""
+    found = id_columns(names)
+    if len(found) > 1:
+        raise InputError(
+            f"The IDs in {source} could be in {' or '.join(map(repr, found))}. Name the column "
+            "with id_column (--id)."
+        )
+    return found[0] if found else None
+
+
 def find_subjects(wanted: Iterable[str], subjects: Iterable[object], option: str) -> set[str]:
     """The subjects, as text, that an option such as `exclude` names. Refuses an unknown one."""
     known = list(dict.fromkeys(map(str, subjects)))

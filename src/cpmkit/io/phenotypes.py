@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.data.columns import holds_level_na, is_number, label_text, parse_numbers
-from cpmkit.data.ids import ID_NAMES, SUMMARY_ROWS, id_columns
+from cpmkit.data.ids import ID_NAMES, SUMMARY_ROWS, usual_id_column
 from cpmkit.data.missing_codes import suspected_code
 from cpmkit.data.names import clean, find_column, match_column, name_key
 from cpmkit.errors import InputError
@@ -180,15 +180,7 @@ def _as_written(name: str) -> str:
 
 def _id_column(table: Table, name: str | None) -> str | None:
     names = table.cells.columns
-    if name is None:
-        found = id_columns(names)
-        if len(found) > 1:
-            raise InputError(
-                f"The IDs in {table.source} could be in {' or '.join(map(repr, found))}. Name the "
-                "column with id_column (--id)."
-            )
-        return found[0] if found else None
-    return find_column(name, names, table.source)
+    return find_column(name, names, table.source) if name else usual_id_column(names, table.source)
 
 
 def _declared_codes(entries: list[str], table: Table) -> tuple[list[str], dict[str, list[str]]]:

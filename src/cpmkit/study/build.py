@@ -231,7 +231,7 @@ def _reasons_to_exclude(
     if options.exclude:
         absent = (subject for subject, _ in connectomes.absent)
         everyone = [*matching.subjects, *matching.strangers, *absent]
-        unwanted = find_subjects(options.exclude, everyone, "exclude")
+        unwanted = find_subjects(as_tuple(options.exclude), everyone, "exclude")
         reasons[[str(subject) in unwanted for subject in matching.subjects]] = "named in exclude"
     positions = matching.positions
     impute = options.missing_covariates == "impute"

@@ -41,7 +41,8 @@ class Splits:
 
 def make_splits(study: Study, options: Options) -> Splits:
     """The folds that `options.cv` asks for, with inner folds where the options need them."""
-    n_subjects, cv = len(study.rows), options.cv
+    n_subjects = len(study.rows)
+    cv: Any = options.cv  # any object with a splitter's methods will do
     classes = study.kind.spread(study.target)
     rng = np.random.default_rng([options.random_state, OUTER_STREAM])
     if isinstance(cv, tuple):

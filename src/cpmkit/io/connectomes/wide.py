@@ -11,7 +11,7 @@ import pandas as pd
 from cpmkit.data.columns import label_text
 from cpmkit.data.edge_checks import row_counters
 from cpmkit.data.edge_names import odd_names
-from cpmkit.data.ids import id_columns
+from cpmkit.data.ids import usual_id_column
 from cpmkit.data.matrices import as_floats
 from cpmkit.data.names import clean, match_column, name_key
 from cpmkit.errors import InputError, some, suggest
@@ -21,13 +21,8 @@ from cpmkit.io.connectomes.grids import SAY_EDGES, Grid
 def find_id_column(header: Sequence[str], id_column: str | None) -> int | None:
     """Where a wide table has its IDs. `id_column` may be meant for the phenotypes alone."""
     named = match_column(id_column, header) if id_column else None
-    found = [named] if named else id_columns(header)
-    if len(found) > 1:
-        raise InputError(
-            f"The table of edges has several columns of IDs: {', '.join(found)}. Name one with "
-            "id_column (--id)."
-        )
-    return header.index(found[0]) if found else None
+    name = named or usual_id_column(header, "the table of edges")
+    return header.index(name) if name else None
 
 
 def select_columns(header: Sequence[str], edge_columns: str) -> np.ndarray:
