@@ -1,7 +1,6 @@
 """The tables about scores and predictions."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,17 +15,11 @@ from cpmkit.methods.linear import COVARIATES, Variant
 from cpmkit.methods.metrics import HeldOut, Key, score
 from cpmkit.study.build import Study
 
-Score = TypeVar("Score", float, np.ndarray)
 SCORE_COLUMNS = ["model", "network", "metric", "value", "ci_low", "ci_high", "p_value"]
-DIFFERENCE_COLUMNS = [
-    "model",
-    "network",
-    "baseline",
-    "baseline_network",
-    "metric",
-    "value",
-    "ci_low",
-    "ci_high",
+DIFFERENCE_COLUMNS = ["model", "network", "baseline", "baseline_network", *SCORE_COLUMNS[2:-1]]
+FOLD_COLUMNS = [
+    *("repeat", "fold", "model", "network", "metric", "value", "n_train", "n_test"),
+    *("n_positive_edges", "n_negative_edges", "threshold", "correction", "sparsity", "shrinkage"),
 ]
 BOTH = Variant("connectome", "both")
 COMPARISONS = (
@@ -56,21 +49,21 @@ def differences_table(
         for key in estimates.values:
             other = Key(*baseline, key.metric)
             if key[:2] == variant and other in estimates.values:
-                value = estimates.values[key] - _baseline(estimates.values, other)
+                value = float(estimates.values[key] - _baseline(estimates.values, other))
                 resampled = estimates.resampled[key] - _baseline(estimates.resampled, other)
                 bounds = interval(value, resampled, key.metric, difference=True)
                 rows.append((*variant, *other, value, *bounds))
     return pd.DataFrame(rows, columns=DIFFERENCE_COLUMNS)
 
 
-def _baseline(scores: Mapping[Key, Score], key: Key) -> Score:
+def _baseline(scores: Mapping[Key, float | np.ndarray], key: Key) -> float | np.ndarray:
     """Covariates that do worse than chance count as chance, as they do in the increment."""
     if key[:2] != COVARIATES:
         return scores[key]
     gain = Key("increment", "both", key.metric)
     if gain in scores:
         return scores[gain._replace(model="full")] - scores[gain]
-    return scores[key] * (scores[key] > 0)  # a correlation, or F1
+    return np.maximum(scores[key], 0)  # a correlation, or F1
 
 
 def fold_scores_table(validation: Validation) -> pd.DataFrame:
@@ -87,28 +80,22 @@ def fold_scores_table(validation: Validation) -> pd.DataFrame:
     variants = [
         test.variants.index(Variant(k.model.replace("increment", "full"), k.network)) for k in keys
     ]
-    per_fold: dict[str, ArrayLike] = {
-        "repeat": [fold.repeat + 1 for fold in folds],
-        "fold": np.concatenate([np.arange(len(block)) + 1 for block in values]),
-        "n_train": [len(fold.train) for fold in folds],
-        "n_test": [len(fold.test) for fold in folds],
-        **_selection_columns(validation),
-    }
-    columns = {name: np.repeat(column, len(keys)) for name, column in per_fold.items()}
     shrinkage = [
         np.full(len(keys), np.nan) if fit.shrinkage is None else fit.shrinkage[variants, 0]
         for fit in fitted.fits
     ]
-    return pd.DataFrame(
-        {name: columns.pop(name) for name in ("repeat", "fold")}
-        | {
-            name: np.tile(labels, len(folds))
-            for name, labels in zip(Key._fields, zip(*keys, strict=True), strict=True)
+    per_fold = pd.DataFrame(
+        {
+            "repeat": [fold.repeat + 1 for fold in folds],
+            "fold": np.concatenate([np.arange(len(block)) + 1 for block in values]),
+            "n_train": [len(fold.train) for fold in folds],
+            "n_test": [len(fold.test) for fold in folds],
+            **_selection_columns(validation),
         }
-        | {"value": np.vstack(values).ravel()}
-        | columns
-        | {"shrinkage": np.concatenate(shrinkage)}
     )
+    table = per_fold.merge(pd.DataFrame(keys), how="cross")
+    table = table.assign(value=np.vstack(values).ravel(), shrinkage=np.concatenate(shrinkage))
+    return table.reindex(columns=FOLD_COLUMNS)
 
 
 def _selection_columns(validation: Validation) -> dict[str, ArrayLike]:
