@@ -1,19 +1,18 @@
 """The functions that users call. They join the analysis to files and to the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from cpmkit import io, report
 from cpmkit.analysis.findings import Findings
-from cpmkit.analysis.model import Model
+from cpmkit.analysis.model import ConnectomesLike, Model, Values
 from cpmkit.data.atlas import Atlas
-from cpmkit.data.connectomes import Connectomes, as_connectomes
+from cpmkit.data.connectomes import as_connectomes
 from cpmkit.data.mapped_file import watch_file
 from cpmkit.errors import InputError
 from cpmkit.options import Options
@@ -35,8 +34,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 PathOrText = str | PathLike[str]
-Values: TypeAlias = ArrayLike | pd.Series | pd.DataFrame
-ConnectomesLike: TypeAlias = Values | Mapping[str, Values] | Connectomes
 AtlasLike: TypeAlias = PathOrText | Sequence[str] | pd.DataFrame | Atlas
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,28 @@ def test_python_never_replaces_a_file_that_it_read():
     with pytest.raises(InputError, match="the applied model comes from"):
         applied.save("r", overwrite=True, report=False)
     assert contents() == before
+
+
+def test_python_never_replaces_the_ids_or_the_atlas_that_it_read():
+    Path("ids.txt").write_text("".join(f"s{n}\n" for n in range(60)))
+    options = cpmkit.Options(edge_order="upper")
+    edges = cpmkit.io.read_connectomes("edges.npy", ids="ids.txt", options=options)
+    with pytest.raises(InputError, match=r"ids\.txt is an input"):
+        analyze(edges).report("ids.txt")
+    analyze(atlas=COHORT.regions).save("r", overwrite=True, report=False)
+    atlas = cpmkit.io.load_atlas("r/atlas.tsv")
+    edited = replace(atlas, regions=atlas.regions.assign(network="edited"))
+    other = analyze(threshold=0.5)
+    for result in (analyze(atlas=edited), cpmkit.apply(other, COHORT.edges, atlas=edited)):
+        with pytest.raises(InputError, match=r"atlas\.tsv is an input"):
+            result.save("r", overwrite=True, report=False)
+
+
+def test_an_atlas_that_equals_the_saved_one_lets_a_run_be_repeated():
+    analyze(atlas=COHORT.regions).save("r", overwrite=True, report=False)
+    shutil.copy("r/atlas.tsv", "atlas.tsv")
+    analyze(atlas="atlas.tsv", random_state=5).save("r", overwrite=True, report=False)
+    assert cpmkit.load("r").run["checksums"].keys() >= {"atlas.tsv", "connectomes"}
 
 
 def test_a_result_saved_over_itself_keeps_its_settings_and_exports():

@@ -67,7 +67,11 @@ def test_a_folder_holds_what_a_paired_comparison_needs(labelled, tmp_path):
         people["target"],
         groups=people["family"],
         strata=people["site"],
-        **{"cv": 3, "n_repeats": 2, "n_permutations": 0, "audit": False, "random_state": 7},
+        cv=3,
+        n_repeats=2,
+        n_permutations=0,
+        audit=False,
+        random_state=7,
     ).save(tmp_path, report=False)
     saved = cpmkit.load(tmp_path)
     assert (saved.run["has_ids"], saved.run["seed"]) == (labelled, 7)

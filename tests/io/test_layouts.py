@@ -37,7 +37,7 @@ def test_edges_and_subjects(name, tmp_path):
     edges = align(connectomes, as_connectomes(STUDY.z, Options()).layout)
     np.testing.assert_allclose(edges, STUDY.edges, rtol=0, atol=1e-14)
     assert connectomes.layout.node_names in (None, tuple(NAMES))
-    assert len(connectomes.checksums) == 2
+    assert len(connectomes.checksums) == (3 if name.endswith("list_of_ids") else 2)
 
 
 @pytest.mark.parametrize("name", PRODUCERS)

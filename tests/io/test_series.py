@@ -89,6 +89,7 @@ class TestXcpD:
         found = read_connectomes(tmp_path, timeseries=True, runs="keep")
         expected = [np.corrcoef(SERIES[run][~own].T)[UPPER] for run, own in enumerate(flagged)]
         np.testing.assert_allclose(found.values, np.arctanh(expected))
+        assert "sub-1_task-rest_run-0_outliers.tsv and 1 more" in found.checksums
 
     def test_outliers_of_another_length(self, tmp_path):
         self.write(tmp_path, 1, SERIES[0], np.arange(64) < 2)

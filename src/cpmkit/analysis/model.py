@@ -1,15 +1,18 @@
 """The final model, which predicts new people."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from cpmkit.analysis.model_likeness import compare_with_training
 from cpmkit.analysis.model_signatures import Signatures
 from cpmkit.analysis.record import options_as_json
-from cpmkit.data.connectomes import align, as_connectomes
+from cpmkit.data.connectomes import Connectomes, align, as_connectomes
 from cpmkit.data.covariates import Covariates, site_column
 from cpmkit.data.layout import Layout
 from cpmkit.errors import InputError, some, suggest
@@ -22,10 +25,13 @@ from cpmkit.study.build import NO_ROW, Study, build_study
 from cpmkit.study.sample import sample_of
 from cpmkit.targets import Label, Target
 
+Values: TypeAlias = ArrayLike | pd.Series | pd.DataFrame
+ConnectomesLike: TypeAlias = Values | Mapping[str, Values] | Connectomes
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Model:
-    """CPM fitted on a whole study. Of its subjects it keeps one-way signatures, and no data.
+    """A model fitted on a whole study. Of its subjects it keeps one-way signatures, and no data.
 
     Attributes
     ----------
@@ -81,13 +87,13 @@ class Model:
 
     def predict(
         self,
-        connectomes: Any,
-        covariates: Any = None,
+        connectomes: ConnectomesLike,
+        covariates: Values | None = None,
         *,
-        strata: Any = None,
+        strata: Values | None = None,
         model: str | None = None,
         network: str = "both",
-        **reading: Any,
+        **reading: str | bool | None,
     ) -> np.ndarray:
         """Predict new subjects.
 
@@ -145,13 +151,13 @@ class Model:
         predicted[study.rows] = predictions[variants.index(variant), 0]
         return predicted
 
-    def options_for_new_data(self, given: dict[str, Any]) -> Options:
+    def options_for_new_data(self, given: Mapping[str, object]) -> Options:
         """New data are read as the training data were, unless `given` says otherwise."""
         names = (*READING_OPTIONS, "missing_covariates", "target_type")
         inherited = {name: self.options[name] for name in names}
         trained = Options(harmonize=self.options["harmonize"])
         harmonize = site_column(trained, self.covariates.names) or trained.harmonize
-        return Options.from_mapping(inherited | given | {"harmonize": harmonize})
+        return Options.from_mapping({**inherited, **given, "harmonize": harmonize})
 
     def admit(self, study: Study) -> tuple[Sample, list[str]]:
         """A new cohort numbered like the model's, and doubts about its connectomes.

@@ -13,6 +13,7 @@ import xxhash
 
 from cpmkit.analysis.run import Covariate, Labels, Permutations, Run
 from cpmkit.analysis.validation import Estimates, headline_of
+from cpmkit.data.atlas import Atlas
 from cpmkit.inference.intervals import METHOD
 from cpmkit.inference.software import software, versions
 from cpmkit.kernels.parallel import slices
@@ -34,9 +35,12 @@ PINNED_MODULES = (
 )
 
 
-def describe_run(study: Study, options: Options, estimates: Estimates, test: Permutations) -> Run:
+def describe_run(
+    study: Study, options: Options, estimates: Estimates, test: Permutations, atlas: Atlas | None
+) -> Run:
     """What every kind of run records. Without a target, `estimates` has no values."""
     layout, covariates, scored = study.connectomes.layout, study.covariates, bool(estimates.values)
+    checksums = study.connectomes.checksums or _array_checksums(study)
 
     def labels(name: str | None, codes: np.ndarray | None) -> Labels | None:
         return None if codes is None else Labels(name, len(np.unique(codes)))
@@ -53,7 +57,7 @@ def describe_run(study: Study, options: Options, estimates: Estimates, test: Per
     return Run(
         kind="cross_validation",
         versions=dict(versions()),
-        checksums=study.connectomes.checksums or _array_checksums(study),
+        checksums=checksums | (atlas.checksums if atlas else {}),
         task=study.kind.task,
         target=study.target_name if scored else None,
         classes=study.kind.classes,

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -22,6 +22,7 @@ class Atlas:
     name: str
     regions: pd.DataFrame
     fitted_to: tuple[str, ...] | None = None  # labels whose order the rows are known to have
+    checksums: dict[str, str] = field(default_factory=dict)  # of the file that it was read from
 
 
 def fit_atlas(atlas: Atlas | None, layout: Layout) -> Atlas | None:
@@ -65,7 +66,8 @@ def fit_atlas(atlas: Atlas | None, layout: Layout) -> Atlas | None:
     by_alias = labels and "alias" in regions and not labels_lacking(regions["alias"], labels)
     if labels and (by_alias or _all_digits(regions["name"])):
         regions["name"] = labels
-    return Atlas(atlas.name, regions.drop(columns=["id", "alias"], errors="ignore"), labels)
+    regions = regions.drop(columns=["id", "alias"], errors="ignore")
+    return replace(atlas, regions=regions, fitted_to=labels)
 
 
 def label_order(labels: Sequence[object], wanted: Sequence[object]) -> list[int] | None:

@@ -9,6 +9,8 @@ import xxhash
 
 def checksum(paths: Sequence[Path]) -> dict[str, str]:
     """One entry for a file, or for several files' bytes in turn. `xxh128sum` gives the same."""
+    if not paths:
+        return {}
     digest = xxhash.xxh3_128()
     for path in paths:
         with path.open("rb") as file:

@@ -13,7 +13,7 @@ from xxhash import xxh3_128_hexdigest
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.errors import InputError
 from cpmkit.io.text import PathName
-from cpmkit.store.model_schema import EDGES, SIGNATURES
+from cpmkit.store.model_schema import load_part, save_part
 from cpmkit.workflows.external.origin import Origin
 
 ORIGIN = "training_signatures.npz"
@@ -77,16 +77,17 @@ def read_origin(masks: Iterable[Path]) -> Origin | None:
         with path.open("rb") as file:
             arrays = dict(np.load(file, allow_pickle=False))
         saved = json.loads(arrays["origin"].item())
-        origin = Origin(EDGES.load(saved["edges"]), SIGNATURES.load(arrays), saved["target"])
+        signatures = load_part(arrays | {"kind": "signatures"})
+        origin = Origin(load_part(saved["edges"]), signatures, saved["target"])
         return origin if set(map(_digest, masks)) <= set(arrays["files"]) else None
     except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
         raise InputError(f"{path} is damaged ({error}). Export the result again.") from None
 
 
 def _write_origin(origin: Origin, files: list[Path], path: Path) -> None:
-    document = json.dumps({"edges": EDGES.save(origin.layout), "target": origin.target})
+    document = json.dumps({"edges": save_part(origin.layout), "target": origin.target})
     digests = [_digest(file) for file in files]
-    np.savez(path, origin=document, files=digests, **SIGNATURES.save(origin.signatures))
+    np.savez(path, origin=document, files=digests, **save_part(origin.signatures))
 
 
 def _digest(path: Path) -> str:

@@ -1,4 +1,6 @@
-"""The one migration from format 1, which cpmkit 0.1.0 wrote. Nothing else knows of that format."""
+"""The one migration from format 1, which cpmkit 0.1.0 wrote."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -6,23 +8,19 @@ import pandas as pd
 from cpmkit.analysis.model_signatures import hash_ids
 from cpmkit.store.model_schema import Document
 
-# Format 1 named a model's parts after the code's classes.
-RENAMED = {
-    "layout": {"connectome_names": "connectomes"},
-    "signatures": {"hashes": "connectomes"},
-    "encoder": {"mean": "means", "scale": "scales"},
-    "harmonizer": {"encoder": "design", "mean": "means", "shift": "shifts", "scale": "scales"},
-    "networks": {"mean": "means", "sd": "sds"},
-    "linear_models": {"weights": "design_weights"},
-    "ridge_models": {"weights": "design_weights", "edge_weights": "weights"},
-    "learned_models": {"learners": "fits", "used": "inputs"},
-    "trees": {"feature": "features", "threshold": "thresholds", "value": "values"},
-}
-KINDS = {
-    "harmonizer": "combat",
-    "linear_models": "linear",
-    "ridge_models": "ridge",
-    "learned_models": "nonlinear",
+# Format 1 named a model's parts after the code's classes: each one's kind now, and its new names.
+PARTS = {
+    "layout": ("edges", {"connectome_names": "connectomes"}),
+    "signatures": ("signatures", {"hashes": "connectomes"}),
+    "encoder": ("design", {"mean": "means", "scale": "scales"}),
+    "harmonizer": (
+        "combat",
+        {"encoder": "design", "mean": "means", "shift": "shifts", "scale": "scales"},
+    ),
+    "networks": ("cpm", {"mean": "means", "sd": "sds"}),
+    "linear_models": ("linear", {"weights": "design_weights"}),
+    "ridge_models": ("ridge", {"weights": "design_weights", "edge_weights": "weights"}),
+    "learned_models": ("nonlinear", {"learners": "fits", "used": "inputs"}),
 }
 
 
@@ -74,11 +72,9 @@ def _baseline(
 
 def _model(old: Document, run: Document, subjects: pd.DataFrame, options: Document) -> Document:
     model = _renamed(old)
-    predictor, covariates = model["predictor"], model["covariates"]
-    networks = predictor["networks"]
-    selected = networks.pop("selected")
+    predictor, method = model["predictor"], model["predictor"]["networks"]
+    selected = method.pop("selected")
     positive, negative = (selected["edges"][start:stop] for start, stop in selected["spans"][0])
-    codings = zip(covariates["names"], covariates["levels"], covariates["splines"], strict=True)
     # It knew neither its target's name nor the IDs, but the run that trained it does.
     trained_here = run["kind"] != "external"
     ids = subjects["subject"] if trained_here and run["has_ids"] else []
@@ -91,19 +87,15 @@ def _model(old: Document, run: Document, subjects: pd.DataFrame, options: Docume
         "n_subjects": model["n_subjects"],
         "options": {k: v for k, v in model["options"].items() if k != "kind"} | options,
         "edges": model["layout"],
-        "covariates": [{"name": n, "levels": levels, "spline": s} for n, levels, s in codings],
+        "covariates": model["covariates"],
         "design": predictor["encoder"],
         "sites": model["site_names"],
         "transforms": [predictor["harmonizer"]] if predictor["harmonizer"] else [],
         "variants": predictor["variants"],
         "baseline": predictor["baseline"],
         "method": {
-            **networks,
-            "kind": "cpm",
-            "networks": [
-                {"sign": "positive", "edges": positive},
-                {"sign": "negative", "edges": negative},
-            ],
+            **method,
+            "networks": [{"positive": positive, "negative": negative}],
             "learner": predictor["models"],
             "shrinkage": predictor["shrinkage"],
         },
@@ -111,13 +103,10 @@ def _model(old: Document, run: Document, subjects: pd.DataFrame, options: Docume
     }
 
 
-def _renamed(part: Document) -> Document:
-    def renamed(value: object) -> object:
-        if isinstance(value, list):
-            return [renamed(item) for item in value]
-        return _renamed(value) if isinstance(value, dict) else value
-
-    kind = part.get("kind", "")
-    names = RENAMED.get(kind, {})
-    values = {names.get(name, name): renamed(value) for name, value in part.items()}
-    return values | {"kind": KINDS.get(kind, kind)}
+def _renamed(part: Any) -> Any:
+    if isinstance(part, list):
+        return [_renamed(item) for item in part]
+    if not isinstance(part, dict):
+        return part
+    kind, names = PARTS.get(part.get("kind", ""), (part.get("kind"), {}))
+    return {names.get(name, name): _renamed(value) for name, value in part.items()} | {"kind": kind}

@@ -5,7 +5,7 @@ code's side here. Reading builds nothing but what this module names.
 """
 
 from collections.abc import Collection
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from cpmkit.data.layout import Layout
 from cpmkit.errors import InputError
 from cpmkit.kernels.design import Encoder
 from cpmkit.kernels.edge_sets import SIGNS, EdgeSets, spans_of
-from cpmkit.kernels.sample import EdgeTransform
 from cpmkit.methods.cpm.fitting import Predictor
 from cpmkit.methods.cpm.learners import Additive, Constant, LearnedModels, Trees
 from cpmkit.methods.cpm.ridge import RidgeModels
@@ -26,42 +25,63 @@ from cpmkit.targets import KINDS, kind_named
 from cpmkit.transforms.harmonize import Harmonizer
 
 Document = dict[str, Any]
-Part = TypeVar("Part")
-
-NEEDS_PICKLE = (
-    "This model holds your own estimator or aggregate function, which only pickle could "
-    "store. Save the rest with save(folder, model=False), or use built-in ones."
-)
 
 
-class Names(Generic[Part]):
-    """How a part is saved: the names that its class shares, and others as `saved="attribute"`."""
+class Part:
+    """A class, the saved names that are also its attributes, and others as `saved="attribute"`."""
 
-    def __init__(self, build: type[Part], *shared: str, **renamed: str) -> None:
-        self.build, self.attributes = build, {name: name for name in shared} | renamed
-
-    def save(self, part: Part) -> Document:
-        return {name: getattr(part, attribute) for name, attribute in self.attributes.items()}
-
-    def load(self, saved: Document, **others: object) -> Part:
-        values = {attribute: _frozen(saved[name]) for name, attribute in self.attributes.items()}
-        return self.build(**values, **others)
+    def __init__(self, build: type, shared: str, **renamed: str) -> None:
+        self.build, self.attributes = build, {name: name for name in shared.split()} | renamed
 
 
-EDGES = Names(
-    Layout, "n_edges", "n_nodes", "order", "node_names", "feature_names", "from_table",
-    connectomes="connectome_names",
-)  # fmt: skip
-SIGNATURES = Names(Signatures, "bands", "ids", connectomes="hashes")
-DESIGN = Names(Encoder, "levels", "knots", "fill", "whitening", means="mean", scales="scale")
-COMBAT = Names(Harmonizer, "sites", "weights", "kept", means="mean", shifts="shift", scales="scale")
-FITS: dict[str, Names[Any]] = {
-    "constant": Names(Constant, "value"),
-    "trees": Names(
-        Trees, "roots", "children", features="feature", thresholds="threshold", values="value"
+PARTS = {
+    "edges": Part(
+        Layout,
+        "n_edges n_nodes order node_names feature_names from_table",
+        connectomes="connectome_names",
     ),
-    "additive": Names(Additive, "smooth", "knots", "weights", "intercept"),
+    "signatures": Part(Signatures, "bands ids", connectomes="hashes"),
+    "design": Part(Encoder, "levels knots fill whitening", means="mean", scales="scale"),
+    "variant": Part(Variant, "model network"),
+    # Edge transforms
+    "combat": Part(
+        Harmonizer,
+        "sites weights kept",
+        design="encoder",
+        means="mean",
+        shifts="shift",
+        scales="scale",
+    ),
+    # Learners
+    "linear": Part(LinearModels, "slopes", design_weights="weights"),
+    "ridge": Part(RidgeModels, "", weights="edge_weights", design_weights="weights"),
+    "nonlinear": Part(LearnedModels, "", inputs="used", fits="learners"),
+    "constant": Part(Constant, "value"),
+    "trees": Part(Trees, "roots children feature threshold value"),
+    "additive": Part(Additive, "smooth knots weights intercept"),
 }
+
+
+def save_part(value: object) -> Any:
+    for kind, part in PARTS.items():
+        if isinstance(value, part.build):
+            saved = {name: save_part(getattr(value, own)) for name, own in part.attributes.items()}
+            return {"kind": kind, **saved}
+    if isinstance(value, list | tuple):
+        return [save_part(item) for item in value]
+    if value is None or isinstance(value, np.ndarray | np.generic | str | int | float):
+        return value
+    raise InputError(
+        "This model holds your own estimator or aggregate function, which only pickle could "
+        "store. Save the rest with save(folder, model=False), or use built-in ones."
+    )
+
+
+def load_part(saved: Any) -> Any:
+    if isinstance(saved, dict):
+        part = PARTS[known_kind(saved, "part of a model", PARTS)]
+        return part.build(**{own: load_part(saved[name]) for name, own in part.attributes.items()})
+    return tuple(map(load_part, saved)) if isinstance(saved, list) else saved
 
 
 def known_kind(saved: Document, what: str, kinds: Collection[str]) -> str:
@@ -75,130 +95,81 @@ def known_kind(saved: Document, what: str, kinds: Collection[str]) -> str:
 def model_document(model: Model) -> Document:
     """Refuses a model that only pickle could store."""
     predictor, covariates = model.predictor, model.covariates
-    codings = zip(covariates.names, covariates.levels, covariates.splines, strict=True)
     return {
-        "target": {
-            "name": model.target,
-            "kind": model.kind.name,
-            "classes": model.classes,
-        },
+        "target": {"name": model.target, "kind": model.kind.name, "classes": model.classes},
         "n_subjects": model.n_subjects,
         "options": model.options,
-        "edges": EDGES.save(model.layout),
-        "covariates": [{"name": n, "levels": levels, "spline": s} for n, levels, s in codings],
-        "design": DESIGN.save(predictor.encoder),
+        "edges": save_part(model.layout),
+        "covariates": {
+            "names": covariates.names,
+            "levels": covariates.levels,
+            "splines": covariates.splines,
+        },
+        "design": save_part(predictor.encoder),
         "sites": model.site_names,
-        "transforms": [_save_transform(each) for each in predictor.transforms],
-        "variants": [{"model": v.model, "network": v.network} for v in predictor.variants],
+        "transforms": save_part(predictor.transforms),
+        "variants": save_part(predictor.variants),
         "baseline": predictor.baseline,
         "method": _save_cpm(predictor),
-        "signatures": SIGNATURES.save(model.signatures),
+        "signatures": save_part(model.signatures),
     }
 
 
 def read_model(saved: Document) -> Model:
-    target, method, codings = saved["target"], saved["method"], saved["covariates"]
+    target = saved["target"]
     known_kind(target, "target", [kind.name for kind in KINDS])
-    known_kind(method, "method", ["cpm"])
+    known_kind(saved["method"], "method", ["cpm"])
+    names, levels, splines = (
+        load_part(saved["covariates"][key]) for key in ("names", "levels", "splines")
+    )
     return Model(
-        predictor=Predictor(
-            transforms=tuple(map(_load_transform, saved["transforms"])),
-            encoder=DESIGN.load(saved["design"]),
-            networks=_load_networks(method),
-            learner=_load_learner(method["learner"]),
-            variants=tuple(Variant(v["model"], v["network"]) for v in saved["variants"]),
-            baseline=saved["baseline"],
-            shrinkage=method["shrinkage"],
-        ),
-        layout=EDGES.load(saved["edges"]),
-        covariates=Covariates(
-            values=np.empty((0, len(codings))),
-            names=tuple(coding["name"] for coding in codings),
-            levels=tuple(_frozen(coding["levels"]) for coding in codings),
-            splines=tuple(coding["spline"] for coding in codings),
-        ),
+        predictor=_load_cpm(saved),
+        layout=load_part(saved["edges"]),
+        covariates=Covariates(np.empty((0, len(names))), names, levels, splines),
         kind=kind_named(target["kind"], target["classes"]),
         site_names=tuple(saved["sites"]),
         n_subjects=saved["n_subjects"],
         options=saved["options"],
-        signatures=SIGNATURES.load(saved["signatures"]),
+        signatures=load_part(saved["signatures"]),
         target=target["name"],
     )
 
 
-def _save_transform(combat: EdgeTransform) -> Document:
-    assert isinstance(combat, Harmonizer)
-    return {"kind": "combat", "design": DESIGN.save(combat.encoder), **COMBAT.save(combat)}
-
-
-def _load_transform(saved: Document) -> Harmonizer:
-    known_kind(saved, "transform", ["combat"])
-    return COMBAT.load(saved, encoder=DESIGN.load(saved["design"]))
-
-
 def _save_cpm(predictor: Predictor) -> Document:
     networks = predictor.networks
-    if callable(networks.aggregate):
-        raise InputError(NEEDS_PICKLE)
     return {
         "kind": "cpm",
         "means": networks.mean,
         "sds": networks.sd,
         "standardize": networks.standardize,
         "networks": [
-            {"sign": SIGNS[sign], "edges": networks.selected.members(output, sign)}
-            for output, sign in np.ndindex(networks.selected.shape)
+            {sign: networks.selected.members(output, index) for index, sign in enumerate(SIGNS)}
+            for output in range(networks.selected.shape[0])
         ],
-        "aggregate": networks.aggregate,
+        "aggregate": save_part(networks.aggregate),
         "adjustment": networks.adjustment,
-        "learner": _save_learner(predictor.learner),
+        "learner": save_part(predictor.learner),
         "shrinkage": predictor.shrinkage,
     }
 
 
-def _load_networks(saved: Document) -> Networks:
-    edges = [network["edges"] for network in saved["networks"]]
+def _load_cpm(saved: Document) -> Predictor:
+    method = saved["method"]
+    edges = [networks[sign] for networks in method["networks"] for sign in SIGNS]
     sizes = np.reshape([len(each) for each in edges], (-1, len(SIGNS)))
-    return Networks(
-        selected=EdgeSets(np.concatenate(edges), spans_of(sizes)),
-        mean=saved["means"],
-        sd=saved["sds"],
-        standardize=saved["standardize"],
-        aggregate=saved["aggregate"],
-        adjustment=saved["adjustment"],
+    return Predictor(
+        transforms=load_part(saved["transforms"]),
+        encoder=load_part(saved["design"]),
+        networks=Networks(
+            selected=EdgeSets(np.concatenate(edges), spans_of(sizes)),
+            mean=method["means"],
+            sd=method["sds"],
+            standardize=method["standardize"],
+            aggregate=method["aggregate"],
+            adjustment=method["adjustment"],
+        ),
+        learner=load_part(method["learner"]),
+        variants=load_part(saved["variants"]),
+        baseline=saved["baseline"],
+        shrinkage=method["shrinkage"],
     )
-
-
-def _save_learner(models: LinearModels | RidgeModels | LearnedModels) -> Document:
-    if isinstance(models, LinearModels):
-        return {"kind": "linear", "slopes": models.slopes, "design_weights": models.weights}
-    if isinstance(models, RidgeModels):
-        return {"kind": "ridge", "weights": models.edge_weights, "design_weights": models.weights}
-    fits = [[_save_fit(fit) for fit in outputs] for outputs in models.learners]
-    return {"kind": "nonlinear", "inputs": models.used, "fits": fits}
-
-
-def _load_learner(saved: Document) -> LinearModels | RidgeModels | LearnedModels:
-    kind = known_kind(saved, "learner", ["linear", "ridge", "nonlinear"])
-    if kind == "linear":
-        return LinearModels(saved["slopes"], saved["design_weights"])
-    if kind == "ridge":
-        return RidgeModels(saved["weights"], saved["design_weights"])
-    fits = [[_load_fit(fit) for fit in outputs] for outputs in saved["fits"]]
-    return LearnedModels(fits, saved["inputs"])
-
-
-def _save_fit(fit: object) -> Document:
-    for kind, names in FITS.items():
-        if isinstance(fit, names.build):
-            return {"kind": kind, **names.save(fit)}
-    raise InputError(NEEDS_PICKLE)
-
-
-def _load_fit(saved: Document) -> Any:
-    kind = known_kind(saved, "fit", FITS)
-    return FITS[kind].load(saved)
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value

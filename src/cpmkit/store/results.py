@@ -25,10 +25,10 @@ from cpmkit.store.safe_output import INCOMING, MARKER, finish_interrupted, writi
 from cpmkit.store.tables import read_table, write_table
 
 FORMAT_VERSION = 2
-SCHEMA = "schema.json"
+SCHEMA, MODEL, ARRAYS = "schema.json", "model.json", "model.npz"
 FILES = (
     *(f"{name}.tsv" for name in (*TABLES, "atlas")),
-    *(MARKER, SCHEMA, "audit.json", "model.json", "model.npz"),
+    *(MARKER, SCHEMA, "audit.json", MODEL, ARRAYS),
 )
 
 NonFinite = list[tuple[list[str | int], str]]
@@ -43,27 +43,15 @@ def write_findings(
     model: bool = True,
     extras: Callable[[Path], None] | None = None,
 ) -> None:
-    """Save findings as a folder, whole or not at all.
+    """Save findings as a folder, whole or not at all. See `Result.save`.
 
-    Parameters
-    ----------
-    findings : Findings
-    audit : mapping
-        Their verdicts in words, which only the report has.
-    folder : path
-    overwrite : bool
-        Replace the files that cpmkit wrote there before, and the exports of those results.
-        No other file is touched, nor any input.
-    model : bool
-        Whether to store the final model, if there is one.
-    extras : callable, optional
-        Writes further files, such as the report, into the folder that it is given.
+    `audit` is their verdicts in words, which only the report has. `extras` writes further files,
+    such as the report, into the folder that it is given.
     """
-    documents = {MARKER: findings.run | {"format_version": FORMAT_VERSION}, "audit.json": audit}
+    version = {"format_version": FORMAT_VERSION}
+    documents = {MARKER: findings.run | version, "audit.json": audit}
     if model and findings.model is not None:
-        documents["model.json"] = {"format_version": FORMAT_VERSION} | model_document(
-            findings.model
-        )
+        documents[MODEL] = version | model_document(findings.model)
     tables = {name: getattr(findings, name) for name in TABLES}
     tables |= {f"diagnostics/{name}": table for name, table in findings.diagnostics.items()}
     if findings.atlas is not None:
@@ -130,31 +118,28 @@ def _read(folder: Path) -> Findings:
         documents, tables = format_1.upgrade(documents, tables)
     return Findings(
         **{name: tables[name] for name in TABLES},
-        diagnostics={Path(name).name: table for name, table in tables.items() if "/" in name},
+        diagnostics={Path(n).name: t for n, t in tables.items() if n.startswith("diagnostics/")},
         verdicts=Audit.from_dict(documents["audit.json"]),
         record=Run.from_dict(documents[MARKER]),
         atlas=Atlas(schema["atlas"], tables["atlas"]) if "atlas" in tables else None,
-        model=read_model(documents["model.json"]) if "model.json" in documents else None,
+        model=read_model(documents[MODEL]) if MODEL in documents else None,
     )
 
 
-def _write_json(document: Document, path: Path) -> NonFinite:
-    """Write strict JSON, and its arrays as an .npz of the same name.
-
-    JSON has null for NaN and infinity, so return where those stood.
-    """
+def _write_json(document: Mapping[str, Any], path: Path) -> NonFinite:
+    """Write strict JSON, and return where its nulls stand for NaN and infinity."""
     non_finite: NonFinite = []
     arrays = {}
 
     def plain(value: Any, place: list[str | int]) -> Any:
-        if isinstance(value, np.ndarray):
+        if isinstance(value, np.ndarray) and path.name == MODEL:
             name = ".".join(map(str, place))
             if value.dtype.hasobject:
                 raise TypeError(f"The array {name} could be stored only by pickle.")
             arrays[name] = value
             return {"kind": "array", "name": name}
-        if isinstance(value, np.generic):
-            value = value.item()
+        if isinstance(value, np.ndarray | np.generic):
+            value = value.tolist()
         if isinstance(value, Mapping):
             return {str(key): plain(item, [*place, str(key)]) for key, item in value.items()}
         if isinstance(value, list | tuple):
@@ -167,14 +152,14 @@ def _write_json(document: Document, path: Path) -> NonFinite:
     text = json.dumps(plain(document, []), indent=1, ensure_ascii=False, allow_nan=False)
     path.write_text(text + "\n", encoding="utf-8")
     if arrays:
-        np.savez(path.with_suffix(".npz"), **arrays)  # type: ignore[arg-type]
+        np.savez(path.with_name(ARRAYS), **arrays)  # type: ignore[arg-type]
     return non_finite
 
 
 def _read_json(path: Path, non_finite: NonFinite | None = None) -> Any:
     arrays = {}
-    if path.with_suffix(".npz").name in FILES:
-        with path.with_suffix(".npz").open("rb") as file:
+    if path.name == MODEL:
+        with path.with_name(ARRAYS).open("rb") as file:
             arrays = dict(np.load(file, allow_pickle=False))
 
     def with_array(value: Document) -> object:

@@ -112,7 +112,7 @@ def _evidence(
     n_permutations = test.options.n_permutations if validation.nulls else 0
     permutations = Permutations(test.options.null, test.null.method, n_permutations)
     record = replace(
-        describe_run(study, test.options, estimates, permutations),
+        describe_run(study, test.options, estimates, permutations, atlas),
         splits=Folds(test.splits.description, len(test.splits.folds), len(estimates.repeats)),
         final_rule=rule,
         notes=(*notes_on(study, validation), *inspection.notes),

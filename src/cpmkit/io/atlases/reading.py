@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.data.atlas import Atlas
+from cpmkit.data.checksums import checksum
 from cpmkit.data.columns import is_number, label_text
 from cpmkit.data.names import name_key
 from cpmkit.data.positions import check_positions
@@ -88,9 +89,9 @@ def load_atlas(
         return Atlas("table", _regions(table_from_frame(frame, "the atlas")))
     path = Path(atlas).expanduser()
     if path.is_file():
-        if path.name.lower().endswith((".nii", ".nii.gz")):
-            return Atlas(path.name, _image_regions(path, encoding))
-        return Atlas(path.name, _regions(_read(path, encoding)))
+        is_image = path.name.lower().endswith((".nii", ".nii.gz"))
+        found = _image_regions(path, encoding) if is_image else _regions(_read(path, encoding))
+        return Atlas(path.name, found, checksums=checksum([path]))
     regions = fetch_regions(name_key(atlas))
     if regions is None:
         raise InputError(

@@ -28,7 +28,12 @@ from cpmkit.io.connectomes.files import (
 from cpmkit.io.connectomes.grids import Grid, read_grid
 from cpmkit.io.connectomes.id_lists import name_files
 from cpmkit.io.connectomes.runs import check_runs, combine_runs, scan_measures
-from cpmkit.io.connectomes.series import correlations, find_time_axis, without_outliers
+from cpmkit.io.connectomes.series import (
+    correlations,
+    find_time_axis,
+    outlier_files,
+    without_outliers,
+)
 from cpmkit.io.connectomes.subject import grid_to_edges
 from cpmkit.io.connectomes.wide import find_id_column, frame_to_grid, only_edges, select_columns
 from cpmkit.io.frames import is_frame_file, read_frame
@@ -112,6 +117,7 @@ def read_connectomes(
     skipped = [Path(path) for path in (*skip, listing) if path is not None]
     files, notes = find_files(source, timeseries=timeseries, filters=filters or {}, skip=skipped)
     paths = [file.path for file in files]
+    flags = [outlier_files(file) if timeseries else [] for file in files]
     find_ids = partial(find_id_column, id_column=id_column)
     read = partial(
         read_file,
@@ -132,8 +138,7 @@ def read_connectomes(
         )
 
     def load_scan(row: int) -> Grid:
-        grid = read(paths[row])
-        return without_outliers(grid, files[row]) if timeseries else grid
+        return without_outliers(read(paths[row]), files[row], flags[row])
 
     first = read(paths[0])
     if len(files) > 1 or _is_scan(first, files[0], timeseries):
@@ -165,9 +170,9 @@ def read_connectomes(
             connectomes = cohort.from_cohort(first, paths[0], options)
         connectomes = cohort.identified(connectomes, first, paths[0], named_ids, listing, encoding)
 
-    connectomes = replace(
-        connectomes, notes=(*notes, *connectomes.notes), checksums=checksum(paths)
-    )
+    checksums = checksum(paths) | checksum([path for own in flags for path in own])
+    checksums |= checksum([listing] if listing else [])
+    connectomes = replace(connectomes, notes=(*notes, *connectomes.notes), checksums=checksums)
     return combine_runs(connectomes, runs)
 
 

@@ -61,25 +61,27 @@ def find_time_axis(
     return axis
 
 
-def without_outliers(grid: Grid, file: File) -> Grid:
+def outlier_files(file: File) -> list[Path]:
     """XCP-D can keep interpolated volumes in a series. It flags them in a file beside it."""
-    scan = _scan_of(file.path)
     beside = file.path.parent.glob(f"sub-{file.entities.get('sub')}_*outliers.tsv")
-    for path in beside:
-        if _scan_of(path) == scan:
-            flagged = read_grid(path).values[:, 0] > 0
-            if len(grid.values) == len(flagged):
-                return replace(
-                    grid,
-                    values=np.where(flagged[:, None], np.nan, grid.values),
-                    notes=("Volumes that XCP-D's *_outliers.tsv files flag were left out.",),
-                )
-            if len(grid.values) != np.sum(~flagged):
-                raise InputError(
-                    f"{file.path} has {len(grid.values)} volumes, but {path.name} lists "
-                    f"{len(flagged)} and keeps {np.sum(~flagged)}. Take both from one run of "
-                    "XCP-D, or move that file away if the series is already censored."
-                )
+    return [path for path in sorted(beside) if _scan_of(path) == _scan_of(file.path)]
+
+
+def without_outliers(grid: Grid, file: File, flags: list[Path]) -> Grid:
+    for path in flags:
+        flagged = read_grid(path).values[:, 0] > 0
+        if len(grid.values) == len(flagged):
+            return replace(
+                grid,
+                values=np.where(flagged[:, None], np.nan, grid.values),
+                notes=("Volumes that XCP-D's *_outliers.tsv files flag were left out.",),
+            )
+        if len(grid.values) != np.sum(~flagged):
+            raise InputError(
+                f"{file.path} has {len(grid.values)} volumes, but {path.name} lists "
+                f"{len(flagged)} and keeps {np.sum(~flagged)}. Take both from one run of "
+                "XCP-D, or move that file away if the series is already censored."
+            )
     return grid
 
 

@@ -105,7 +105,7 @@ def validate_externally(
         subjects=subjects,
         excluded=study.excluded,
         diagnostics=inspection.tables,
-        record=_describe(test, estimates, bool(nulls), inspection.notes),
+        record=_describe(test, estimates, bool(nulls), inspection.notes, atlas),
         atlas=atlas,
     )
     with threads(options.n_jobs):
@@ -118,12 +118,14 @@ def _has_edges(application: Application, network: str) -> bool:
     return bool(np.isin(application.signs, signs).any())
 
 
-def _describe(test: FixedTest, estimates: Estimates, tested: bool, more_notes: list[str]) -> Run:
+def _describe(
+    test: FixedTest, estimates: Estimates, tested: bool, more_notes: list[str], atlas: Atlas | None
+) -> Run:
     application, options, model = test.application, test.options, test.application.model
     permutations = Permutations(options.null, None, 0)
     if tested:
         permutations = Permutations(options.null, test.null.method, options.n_permutations)
-    run = describe_run(application.study, options, estimates, permutations)
+    run = describe_run(application.study, options, estimates, permutations, atlas)
     trained = options_as_json(model.options if model else {})
     on_test = notes_on_test(application.study, options, tested=tested) if run.headline else ()
     return replace(
