@@ -24,7 +24,6 @@ METRICS = {
     "f1": "F1",
     "log_loss": "log loss",
 }
-LOSSES = ("mse", "mae", "log_loss")
 MEASURES = {
     "split_half_jaccard": "Jaccard, disjoint halves",
     "jaccard": "Jaccard, between folds",

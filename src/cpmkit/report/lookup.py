@@ -11,10 +11,10 @@ from cpmkit.analysis.wording import capital, count, defined, number
 from cpmkit.audit import headline
 from cpmkit.audit.conclusion import concluded
 from cpmkit.report.methods import method_view
+from cpmkit.targets import METRICS
 
 MODEL_ORDER = ("covariates", "raw", "connectome", "full", "increment", "ridge", "ridge_full")
 WHOLE = ("both", "none")  # a model's network when it is not cut down to one sign
-_NO_FIXED_CHANCE = ("mse", "mae", "accuracy", "balanced_accuracy", "f1")
 
 
 def is_masks(findings: Findings) -> bool:
@@ -105,8 +105,8 @@ def score(
 
 def chance(findings: Findings, metric: str, model: str = "") -> float:
     """What a model without skill scores, or NaN where that is no fixed number."""
-    unknown = model != "increment" and metric in _NO_FIXED_CHANCE
-    return math.nan if unknown else headline.chance(findings, metric, model)
+    known = model == "increment" or METRICS[metric].chance is not None or metric == "log_loss"
+    return headline.chance(findings, metric, model) if known else math.nan
 
 
 def covariates_lose_to_chance(findings: Findings, metric: str) -> bool:

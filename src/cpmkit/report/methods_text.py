@@ -125,12 +125,16 @@ def _validation(findings: Findings) -> Iterator[str]:
     yield from method_view(findings).fitting(findings)
 
 
+def _spelt_out(metric: str) -> str:
+    return _HEADLINES.get(metric, metric_name(metric))
+
+
 def _scoring(findings: Findings) -> Iterator[str]:
     key, external = findings.record.headline, findings.record.is_external
     if key is None:
         yield "No target was given, so the predictions were not scored."
         return
-    score = _HEADLINES.get(key.metric, metric_name(key.metric))
+    score = _spelt_out(key.metric)
     if key.metric == "roc_auc" and not external:
         score += " over pairs from the same test fold"
     if key.metric.endswith("_within") and (strata := findings.record.strata):
@@ -148,9 +152,9 @@ def _scoring(findings: Findings) -> Iterator[str]:
             score += " of each repeat and averaged over repeats"
     yield f"The main outcome was {score}."
     if key.metric == "partial_r" and not lookup.is_partial(findings):
-        metric = headline.gain_key(findings).metric
+        gain = _spelt_out(headline.gain_key(findings).metric)
         yield (
-            f"The size of the gain was the full model’s difference in {_HEADLINES[metric]} from "
+            f"The size of the gain was the full model’s difference in {gain} from "
             "the covariates alone, or from chance if they did worse than that. It was not tested."
         )
     if findings.scores["ci_low"].notna().any():

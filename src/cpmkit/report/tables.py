@@ -96,7 +96,8 @@ def all_scores(findings: Findings) -> Table:
     """Every model, network and metric."""
     records = findings.scores.to_dict("records")
     cells = {(r["model"], r["network"], r["metric"]): r for r in records if defined(r["value"])}
-    metrics = [metric for metric in METRICS if any(key[2] == metric for key in cells)]
+    scored = [metric for _, _, metric in cells]
+    metrics = [metric for metric in dict.fromkeys([*METRICS, *scored]) if metric in scored]
 
     def cell(row: dict[str, Any] | None) -> str | Cell:
         if row is None:
