@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ import cpmkit
 from cpmkit import report, simulate
 from cpmkit.analysis.wording import number
 from tests.report import studies
-from tests.report.studies import altered, page
+from tests.report.studies import page
 
 
 def visible(html):
@@ -90,7 +91,7 @@ def test_400_nodes_fit_in_5_mb_however_many_edges_are_selected():
     result = cpmkit.analyze(
         data.connectomes, data.target, atlas=data.regions, cv=3, n_repeats=1, n_permutations=20
     )
-    result = altered(result, edges=result.edges.assign(selected=(result.edges["r"] > 0) * 2 - 1))
+    result = replace(result, edges=result.edges.assign(selected=(result.edges["r"] > 0) * 2 - 1))
     html = report.render_report(result)
     assert len(html.encode()) < 5e6
     assert "The 500 strongest of 79,800 are shown" in html

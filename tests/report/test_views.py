@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from cpmkit import report
+from cpmkit.methods.registry import METHODS
 from cpmkit.report.targets import TargetView
 from cpmkit.targets import KINDS
 from tests.report import studies
@@ -33,13 +34,13 @@ def test_a_method_without_selected_edges_lacks_their_figures_and_sentences(monke
     view = SimpleNamespace(
         NAME="the oracle",
         CITED="an oracle",
-        SELECTS_EDGES=False,
         fitting=lambda _: ["The oracle was asked."],
         caveat=lambda _: "",
     )
     monkeypatch.setitem(sys.modules, "cpmkit.report.methods.oracle", view)
     result = studies.analyze(n_permutations=0, audit=False)
-    options = result.record.options | {"method": "oracle"}
+    monkeypatch.setitem(METHODS, "oracle", SimpleNamespace(name="oracle", selects_edges=False))
+    options = result.record.options | {"model": "oracle"}
     result = replace(
         result,
         record=replace(result.record, options=options),

@@ -4,12 +4,12 @@ from collections import defaultdict
 from pathlib import Path
 
 from cpmkit.analysis.findings import Findings
-from cpmkit.analysis.wording import listing
+from cpmkit.analysis.wording import capital, listing
 from cpmkit.report import lookup, sample, tables
 from cpmkit.report.drawing import regions
 from cpmkit.report.edge_table import edge_table
 from cpmkit.report.gallery import gallery
-from cpmkit.report.methods import method_view
+from cpmkit.report.methods import method_view, selects_edges
 from cpmkit.report.methods_text import methods_paragraph
 from cpmkit.report.page import render
 from cpmkit.report.references import reference_list
@@ -31,7 +31,8 @@ def render_report(findings: Findings) -> str:
         **overview(findings),
         target=lookup.target_name(findings),
         external=findings.record.is_external,
-        method=method_view(findings),
+        method=capital(method_view(findings).NAME),
+        selects_edges=selects_edges(findings),
         leaks=lookup.leaks(findings),
         figures=figures,
         all_scores=tables.all_scores(findings),

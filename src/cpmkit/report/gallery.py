@@ -11,7 +11,7 @@ from cpmkit.analysis.wording import capital
 from cpmkit.audit import headline
 from cpmkit.report import lookup, plots
 from cpmkit.report.drawing import BELOW_CHANCE, Exhibit, is_directed, regions
-from cpmkit.report.methods import method_view
+from cpmkit.report.methods import selects_edges
 from cpmkit.report.targets import target_view
 from cpmkit.targets import METRICS
 
@@ -19,7 +19,7 @@ from cpmkit.targets import METRICS
 def gallery(findings: Findings) -> Iterator[tuple[Exhibit, Figure]]:
     """The figures that apply to these findings, in the order of the page."""
     parts = [_predictions, _evidence]
-    if method_view(findings).SELECTS_EDGES:
+    if selects_edges(findings):
         parts += [_strengths, _stability, _anatomy, _robustness]
     for part in parts:
         for exhibit in part(findings):

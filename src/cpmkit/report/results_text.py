@@ -14,7 +14,7 @@ from cpmkit.analysis.wording import (
 )
 from cpmkit.audit import headline
 from cpmkit.report import finding, lookup
-from cpmkit.report.methods import method_view
+from cpmkit.report.methods import method_view, selects_edges
 from cpmkit.report.verdicts import words
 
 _RIDGE_OUTCOMES = {
@@ -35,7 +35,7 @@ def results_paragraph(findings: Findings) -> str:
         sentences += [*_scores(findings), method.caveat(findings)]
         if not findings.record.is_external:
             sentences += _ridge(findings)
-            if method.SELECTS_EDGES:
+            if selects_edges(findings):
                 sentences += _network(findings)
             if not lookup.verdict(findings).withheld:
                 sentences += [*_subnetworks(findings), *_single_edges(findings)]

@@ -5,6 +5,9 @@ from importlib import import_module
 from typing import Protocol, cast
 
 from cpmkit.analysis.findings import Findings
+from cpmkit.methods.base import Method
+from cpmkit.methods.cpm.method import CPM
+from cpmkit.methods.registry import METHODS
 
 
 class MethodView(Protocol):
@@ -12,7 +15,6 @@ class MethodView(Protocol):
 
     NAME: str  # within a sentence
     CITED: str  # in full, with its sources
-    SELECTS_EDGES: bool  # without that, a report has no strengths, stability or anatomy
 
     def fitting(self, findings: Findings) -> Iterator[str]:
         """The sentences of Methods on what was learnt from a training set."""
@@ -22,5 +24,13 @@ class MethodView(Protocol):
 
 
 def method_view(findings: Findings) -> MethodView:
-    name = findings.record.options.get("method", "cpm")
-    return cast(MethodView, import_module(f"{__name__}.{name}"))
+    return cast(MethodView, import_module(f"{__name__}.{_method(findings).name}"))
+
+
+def selects_edges(findings: Findings) -> bool:
+    """Without that, a report has no strengths, stability or anatomy."""
+    return _method(findings).selects_edges
+
+
+def _method(findings: Findings) -> type[Method]:
+    return METHODS.get(str(findings.record.options.get("model")), CPM)

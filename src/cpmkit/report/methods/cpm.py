@@ -9,7 +9,6 @@ from cpmkit.report.targets import target_view
 
 NAME = "CPM"
 CITED = "connectome-based predictive modelling (CPM; Finn et al., 2015; Shen et al., 2017)"
-SELECTS_EDGES = True
 _CORRECTIONS = {
     None: "no correction",
     "bonferroni": "Bonferroni correction",
