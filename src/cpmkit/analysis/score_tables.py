@@ -125,7 +125,9 @@ def strengths_table(
     study: Study, repeats: Sequence[HeldOut], strengths: np.ndarray
 ) -> pd.DataFrame:
     """`strengths` is sign × the tested subjects of all repeats; empty if a method has none."""
-    return _long_table(study, repeats, {"network": SIGNS}, {"strength": strengths})
+    return _long_table(
+        study, repeats, {"network": SIGNS[: len(strengths)]}, {"strength": strengths}
+    )
 
 
 def _long_table(

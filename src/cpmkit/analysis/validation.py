@@ -1,6 +1,6 @@
 """One cross-validated analysis: its observed run, its resamples and its permutations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 
 import numpy as np
@@ -33,31 +33,38 @@ class Estimates:
 
 
 @dataclass(frozen=True)
-class Validation:
-    test: PermutationTest  # holds the sample, the splits, the variants and the method
-    fitted: Fitted  # the observed run: one column
+class Tested:
+    """Scores beside their permutations, of a cross-validation or of a fixed model."""
+
     estimates: Estimates
     observed: Statistics
     nulls: Statistics  # empty if no permutations were run
-    plan: Plan
-
-    @property
-    def selections(self) -> Selected:
-        return selections_of(self.fitted)
-
-    def p_value(self, name: str, larger_wins: bool = True) -> float:
-        if name not in self.nulls:
-            return np.nan
-        return float(p_values(self.observed[name][0], self.nulls[name], larger_wins))
+    n_edges: np.ndarray | None  # selected, by sign; None if the method selects none
+    two_sided: bool = field(default=False, kw_only=True)
 
     def score_p_value(self, key: Key) -> float:
         if str(key) not in self.nulls or np.isnan(self.estimates.values[key]):
             return np.nan
         # Without edges there is no evidence, even if the permutations' edges only did harm.
-        selects = self.test.method.selects_edges and key.network in NETWORKS
-        if selects and not self.n_selected(key.network).any():
-            return 1.0
-        return self.p_value(str(key), key.measure.larger_is_better)
+        if self.n_edges is not None and key.network in NETWORKS:
+            uses = Variant("connectome", key.network).uses[:2]
+            if not self.n_edges @ uses:
+                return 1.0
+        value, null = self.observed[str(key)][0], self.nulls[str(key)]
+        if self.two_sided:
+            return min(2 * min(float(p_values(value, null, up)) for up in (True, False)), 1.0)
+        return float(p_values(value, null, key.measure.larger_is_better))
+
+
+@dataclass(frozen=True)
+class Validation(Tested):
+    test: PermutationTest  # holds the sample, the splits, the variants and the method
+    fitted: Fitted  # the observed run: one column
+    plan: Plan
+
+    @property
+    def selections(self) -> Selected:
+        return selections_of(self.fitted)
 
     def n_selected(self, network: str) -> np.ndarray:
         """Per fold."""
@@ -104,7 +111,10 @@ def validate(
     fitted, observed = observed_runs[0]
     repeats = pool(sample, splits.folds, fitted.fits, target[None], variants)
     estimates = Estimates.of(repeats, sample, options.random_state)
-    return Validation(test, fitted, estimates, observed, nulls, plan)
+    n_edges = None
+    if method.selects_edges:
+        n_edges = selections_of(fitted).selected.sizes.sum(axis=(0, 1))
+    return Validation(estimates, observed, nulls, n_edges, test, fitted, plan)
 
 
 def headline_of(estimates: Estimates) -> Key:
