@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from cpmkit.data.connectomes import align, as_connectomes
 from cpmkit.data.covariates import recode
+from cpmkit.data.given import Values
 from cpmkit.data.layout import Layout
 from cpmkit.errors import InputError
 from cpmkit.estimators.columns import Columns, as_features
@@ -33,7 +34,7 @@ class BaseCPM(BaseEstimator):
     statistic: Any = Options.statistic
     threshold: Any = Options.threshold
     correction: Any = Options.correction
-    sparsity: Any = Options.sparsity
+    sparsity: Values = Options.sparsity
     presence_filter: Any = Options.presence_filter
     connected_components: Any = Options.connected_components
     stability_threshold: float | None = Options.stability_threshold
@@ -58,19 +59,21 @@ class BaseCPM(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
         return tags
 
-    def _checked_target(self, y: Any) -> np.ndarray:
+    def _checked_target(self, y: Values | None) -> np.ndarray:
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
-        if len(y) < MIN_SUBJECTS:
+        checked = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        if len(checked) < MIN_SUBJECTS:
             raise InputError(
-                f"n_samples={len(y)} is too few. Pass at least {MIN_SUBJECTS} subjects."
+                f"n_samples={len(checked)} is too few. Pass at least {MIN_SUBJECTS} subjects."
             )
-        return column_or_1d(y, warn=True)
+        return column_or_1d(checked, warn=True)
 
-    def _fit(self, X: Any, y: np.ndarray, groups: Any, may_classify: bool = True) -> Study:
+    def _fit(
+        self, X: Values, y: np.ndarray, groups: Values | None, target_type: str | None = None
+    ) -> Study:
         """Learn everything from these subjects, as one fold of `analyze` does."""
         if self.sign not in NETWORKS:
             raise InputError(f"sign cannot be {self.sign!r}. It takes: {', '.join(NETWORKS)}.")
@@ -81,8 +84,9 @@ class BaseCPM(BaseEstimator):
         groups = None if groups is None else np.asarray(groups)
         data = as_connectomes(edges, options)
         # scikit-learn's contract lets any numbers be regressed on, however few.
-        if not may_classify or len(np.unique(y)) > 2:
-            options = replace(options, target_type="continuous")
+        options = replace(
+            options, target_type="continuous" if len(np.unique(y)) > 2 else target_type
+        )
         study = build_study(data, y, covariates, groups, None, None, options, check_codes=False)
         sample, method = prepare(study, options)
         options = method.options
@@ -119,7 +123,7 @@ class BaseCPM(BaseEstimator):
         }
         return replace(options, **named | {"harmonize": (named["harmonize"] or [None])[0]})
 
-    def _apply(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _apply(self, X: Values) -> tuple[np.ndarray, np.ndarray]:
         """New subjects' strengths (sign × subjects) and predictions (variants × subjects)."""
         check_is_fitted(self)
         X = as_features(X)

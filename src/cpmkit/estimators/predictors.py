@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 
+from cpmkit.data.given import Values
 from cpmkit.errors import InputError
 from cpmkit.estimators.base import BaseCPM
 from cpmkit.methods.linear import Variant
@@ -19,7 +20,7 @@ class BasePredictor(BaseCPM):
     model: Any = Options.model
     shrink: bool = Options.shrink
 
-    def _predict(self, X: Any) -> np.ndarray:
+    def _predict(self, X: Values) -> np.ndarray:
         _, predictions = self._apply(X)
         full = self.include_covariates and self._coding.names
         variant = Variant("full" if full else "connectome", self.sign)
@@ -48,17 +49,17 @@ class CPMRegressor(RegressorMixin, BasePredictor):
     n_features_in_, feature_names_in_
     """
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Values, y: Values, groups: Values | None = None) -> Self:
         """Learn networks and model. Inner folds keep the members of each of `groups` together."""
         y = self._checked_target(y)
         try:
             y = y.astype(np.float64)
         except ValueError:
             raise InputError("The target holds text. Use CPMClassifier for classes.") from None
-        self._fit(X, y, groups, may_classify=False)
+        self._fit(X, y, groups, target_type="continuous")
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Values) -> np.ndarray:
         """One value for each subject."""
         return self._predict(X)
 
@@ -87,7 +88,7 @@ class CPMClassifier(ClassifierMixin, BasePredictor):
         tags.classifier_tags.multi_class = False
         return tags
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Values, y: Values, groups: Values | None = None) -> Self:
         """Learn networks and model. Inner folds keep the members of each of `groups` together."""
         y = self._checked_target(y)
         check_classification_targets(y)
@@ -102,13 +103,13 @@ class CPMClassifier(ClassifierMixin, BasePredictor):
         self._positive_is_last = y[study.rows[study.target.argmax()]] == classes[1]
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Values) -> np.ndarray:
         """Subjects × `classes_`."""
         positive = self._predict(X)
         pair = [1 - positive, positive]
         return np.column_stack(pair if self._positive_is_last else pair[::-1])
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Values) -> np.ndarray:
         """The more probable class."""
         chosen = self.predict_proba(X).argmax(axis=1)
         return self.classes_[chosen]

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from cpmkit.data.given import Values
 from cpmkit.estimators.base import BaseCPM
 from cpmkit.kernels.edge_sets import SIGNS
 from cpmkit.options import Options
@@ -36,17 +37,17 @@ class CPMTransformer(TransformerMixin, BaseCPM):
 
     positive_class: Any = Options.positive_class
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Values, y: Values | None = None, groups: Values | None = None) -> Self:
         """Learn the networks. Inner folds keep the members of each of `groups` together."""
         self._fit(X, self._checked_target(y), groups)
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Values) -> np.ndarray:
         """Subjects × strengths, in float64."""
         strengths, _ = self._apply(X)
         return strengths[[SIGNS.index(sign) for sign in self._signs]].T
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: Values | None = None) -> np.ndarray:
         """`positive_strength` and `negative_strength`, or the one that `sign` asks for."""
         check_is_fitted(self)
         return np.array([f"{sign}_strength" for sign in self._signs], dtype=object)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.data.connectomes import as_connectomes
+from cpmkit.data.given import ConnectomesLike, Values
 from cpmkit.data.mapped_file import watch_file
 from cpmkit.errors import InputError
 from cpmkit.options import Options
@@ -23,11 +24,11 @@ SUBSAMPLE_STREAM = 201
 
 
 def learning_curve(
-    connectomes: Any,
-    target: Any,
-    covariates: Any = None,
-    groups: Any = None,
-    strata: Any = None,
+    connectomes: ConnectomesLike,
+    target: Values,
+    covariates: Values | None = None,
+    groups: Values | None = None,
+    strata: Values | None = None,
     *,
     fractions: Sequence[float] = (0.2, 0.4, 0.6, 0.8, 1.0),
     progress: Progress | None = None,

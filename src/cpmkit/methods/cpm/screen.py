@@ -134,6 +134,7 @@ def screen_by_function(
     sample: Sample, sets: list[TrainingSet], targets: np.ndarray, options: Options
 ) -> Screened:
     """Call the user's statistic on each edge. The evidence is −log p, or |r| for sparsity."""
+    assert callable(options.statistic)
     summary = EdgeSummary.of(sample, [training.rows for training in sets], options.presence_filter)
     tiles, found, no_peaks = tiles_of(sample), [], np.zeros(len(targets))
     for columns in tiles:
