@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cpmkit.analysis.validation import Estimates, Validation
+from cpmkit.analysis.validation import Estimates, Tested, Validation
 from cpmkit.inference.intervals import interval
 from cpmkit.inference.permutation_test import Statistics
 from cpmkit.kernels.edge_sets import SIGNS
@@ -28,6 +28,20 @@ COMPARISONS = (
     (Variant("connectome", "positive"), BOTH),
     (Variant("connectome", "negative"), BOTH),
 )
+
+
+def common_tables(study: Study, tested: Tested, strengths: np.ndarray) -> dict[str, pd.DataFrame]:
+    """Those of a cross-validation and of a fixed model alike. A method may have no `strengths`."""
+    estimates, signs = tested.estimates, {"network": SIGNS[: len(strengths)]}
+    return {
+        "scores": scores_table(estimates, tested.score_p_value),
+        "predictions": predictions_table(study, estimates.repeats),
+        "strengths": _long_table(study, estimates.repeats, signs, {"strength": strengths}),
+        "differences": differences_table(estimates),
+        "nulls": nulls_table(tested.observed, tested.nulls),
+        "subjects": subjects_table(study),
+        "excluded": study.excluded,
+    }
 
 
 def scores_table(estimates: Estimates, p_value: Callable[[Key], float]) -> pd.DataFrame:
@@ -121,22 +135,13 @@ def predictions_table(study: Study, repeats: Sequence[HeldOut]) -> pd.DataFrame:
     return _long_table(study, repeats, {"model": models, "network": networks}, columns)
 
 
-def strengths_table(
-    study: Study, repeats: Sequence[HeldOut], strengths: np.ndarray
-) -> pd.DataFrame:
-    """`strengths` is sign × the tested subjects of all repeats; empty if a method has none."""
-    return _long_table(
-        study, repeats, {"network": SIGNS[: len(strengths)]}, {"strength": strengths}
-    )
-
-
 def _long_table(
     study: Study,
     repeats: Sequence[HeldOut],
     labels: dict[str, Sequence[str]],
     columns: dict[str, np.ndarray],
 ) -> pd.DataFrame:
-    """Each of `columns` has a row for each entry of the `labels`."""
+    """Each of `columns` is the entries of the `labels` × the tested subjects of all repeats."""
     n_kinds = len(labels["network"])
     subjects = np.concatenate([held.subjects for held in repeats])
     repeat = np.repeat(np.arange(len(repeats)) + 1, [len(held.subjects) for held in repeats])

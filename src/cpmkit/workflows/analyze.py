@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,13 +15,8 @@ from cpmkit.analysis.notes import notes_on
 from cpmkit.analysis.record import describe_run, fingerprint
 from cpmkit.analysis.run import Folds, Permutations
 from cpmkit.analysis.score_tables import (
-    differences_table,
+    common_tables,
     fold_scores_table,
-    nulls_table,
-    predictions_table,
-    scores_table,
-    strengths_table,
-    subjects_table,
 )
 from cpmkit.analysis.validation import Validation, validate
 from cpmkit.audit import audit_cross_validation
@@ -42,6 +37,9 @@ from cpmkit.study.build import Study
 from cpmkit.study.splits import Splits, make_splits
 from cpmkit.workflows.inspection import Inspection, inspect_subjects
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 COMPILING = "Compiling kernels (each only once)"
 
 
@@ -52,7 +50,7 @@ def run_analysis(
     atlas: Atlas | None = None,
     progress: Progress | None = None,
     checkpoint: Path | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
     inspect: bool = True,
 ) -> Findings:
     """Cross-validate, test, fit the final model and audit.
@@ -118,17 +116,11 @@ def _evidence(
         notes=(*notes_on(study, validation), *inspection.notes),
     )
     return Evidence(
-        scores=scores_table(estimates, validation.score_p_value),
+        **common_tables(study, validation, strengths),
         fold_scores=fold_scores_table(validation),
-        predictions=predictions_table(study, estimates.repeats),
-        strengths=strengths_table(study, estimates.repeats, strengths),
         edges=edges,
         subnetworks=subnetworks,
         stability=stability_table(validation),
-        differences=differences_table(estimates),
-        nulls=nulls_table(validation.observed, validation.nulls),
-        subjects=subjects_table(study),
-        excluded=study.excluded,
         diagnostics=inspection.tables,
         record=record,
         atlas=atlas,

@@ -13,22 +13,15 @@ from cpmkit.analysis.notes import notes_on_test
 from cpmkit.analysis.record import describe_run, options_as_json
 from cpmkit.analysis.run import Permutations, Run, Training
 from cpmkit.analysis.score_tables import (
-    differences_table,
-    nulls_table,
-    predictions_table,
-    scores_table,
-    strengths_table,
-    subjects_table,
+    FOLD_COLUMNS,
+    common_tables,
 )
-from cpmkit.analysis.validation import Estimates
+from cpmkit.analysis.validation import Estimates, Tested
 from cpmkit.data.atlas import Atlas, fit_atlas
 from cpmkit.errors import InputError, suggest
 from cpmkit.inference.batches import Runner
-from cpmkit.inference.p_values import p_values
 from cpmkit.inference.permutation_test import Statistics
 from cpmkit.kernels.parallel import threads
-from cpmkit.methods.linear import NETWORKS, Variant
-from cpmkit.methods.metrics import Key
 from cpmkit.options import APPLY_OPTIONS, Options
 from cpmkit.progress import Progress
 from cpmkit.study.sample import sample_of
@@ -37,10 +30,6 @@ from cpmkit.workflows.external.audit import audit_application
 from cpmkit.workflows.external.scoring import FixedTest
 from cpmkit.workflows.inspection import inspect_subjects
 
-FOLD_COLUMNS = [
-    *("repeat", "fold", "model", "network", "metric", "value", "n_train", "n_test"),
-    *("n_positive_edges", "n_negative_edges", "threshold", "correction", "sparsity", "shrinkage"),
-]
 EDGE_STATISTICS = ("r", "p_fwer", "stability_positive", "stability_negative")
 VALUES_PER_BATCH = 500_000  # subjects × permutations
 
@@ -64,34 +53,14 @@ def validate_externally(
     atlas = fit_atlas(atlas, application.layout)
     inspection = inspect_subjects(study, options)
     test = FixedTest(application, sample_of(study), options)
-    estimates = Estimates([test.held_out(study.target[None])], {}, {})
-    observed: Statistics = {}
-    nulls: Statistics = {}
-    if not np.isnan(study.target).all():
-        with threads(options.n_jobs):
-            estimates, observed = test.estimates(), test.observed()
-            if options.n_permutations and np.ptp(study.target) and not test.null.is_too_narrow():
-                size = options.batch_size or max(VALUES_PER_BATCH // len(study.rows), 1)
-                nulls = Runner(progress).run("Permutations", test, options.n_permutations, size)
-
-    def p_value(key: Key) -> float:
-        if str(key) not in nulls or np.isnan(estimates.values[key]):
-            return np.nan
-        if key.network in NETWORKS and not _has_edges(application, key.network):
-            return 1.0
-        value, null = observed[str(key)][0], nulls[str(key)]
-        if application.trained_target:
-            return min(2 * min(float(p_values(value, null, up)) for up in (True, False)), 1.0)
-        return float(p_values(value, null, key.measure.larger_is_better))
-
-    subjects = subjects_table(study)
+    with threads(options.n_jobs):
+        tested = _run(test, progress)
+    tables = common_tables(study, tested, application.strengths)
     if application.overlap.any():
-        subjects["in_training"] = application.overlap
+        tables["subjects"]["in_training"] = application.overlap
     main = Evidence(
-        scores=scores_table(estimates, p_value),
+        **tables,
         fold_scores=pd.DataFrame(columns=FOLD_COLUMNS),
-        predictions=predictions_table(study, estimates.repeats),
-        strengths=strengths_table(study, estimates.repeats, application.strengths),
         edges=edge_labels(application.layout, atlas).assign(
             **dict.fromkeys(EDGE_STATISTICS, np.nan),
             selected=application.signs,
@@ -100,22 +69,26 @@ def validate_externally(
         ),
         subnetworks=pd.DataFrame(columns=SUBNETWORK_COLUMNS),
         stability=pd.DataFrame(columns=STABILITY_COLUMNS),
-        differences=differences_table(estimates),
-        nulls=nulls_table(observed, nulls),
-        subjects=subjects,
-        excluded=study.excluded,
         diagnostics=inspection.tables,
-        record=_describe(test, estimates, bool(nulls), inspection.notes, atlas),
+        record=_describe(test, tested.estimates, bool(tested.nulls), inspection.notes, atlas),
         atlas=atlas,
     )
     with threads(options.n_jobs):
-        evidence, verdicts = audit_application(main, application, estimates)
+        evidence, verdicts = audit_application(main, application, tested.estimates)
     return Findings.of(evidence, verdicts, application.model, began)
 
 
-def _has_edges(application: Application, network: str) -> bool:
-    signs = np.array([1, -1])[list(Variant("connectome", network).uses[:2])]
-    return bool(np.isin(application.signs, signs).any())
+def _run(test: FixedTest, progress: Progress | None) -> Tested:
+    application, options, target = test.application, test.options, test.application.study.target
+    if np.isnan(target).all():
+        return Tested(Estimates([test.held_out(target[None])], {}, {}), {}, {}, None)
+    nulls: Statistics = {}
+    if options.n_permutations and np.ptp(target) and not test.null.is_too_narrow():
+        size = options.batch_size or max(VALUES_PER_BATCH // len(target), 1)
+        nulls = Runner(progress).run("Permutations", test, options.n_permutations, size)
+    n_edges = np.array([(application.signs > 0).sum(), (application.signs < 0).sum()])
+    two_sided = bool(application.trained_target)
+    return Tested(test.estimates(), test.observed(), nulls, n_edges, two_sided=two_sided)
 
 
 def _describe(
