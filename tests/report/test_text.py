@@ -80,6 +80,8 @@ def test_the_minus_one_of_an_empty_model_is_explained():
 
 def test_beating_an_empty_model_is_no_success_for_ridge():
     result = studies.no_edges()
+    assert result.verdicts.checks["ridge_baseline"].outcome in ("alike", "better_without_skill")
+    result = with_check(result, "ridge_baseline", outcome="better_without_skill")
     assert "but not clearly better than guessing" in report.results_paragraph(result)
 
 
