@@ -10,9 +10,10 @@ import pandas as pd
 
 from cpmkit import io, report
 from cpmkit.analysis.findings import Findings
-from cpmkit.analysis.model import ConnectomesLike, Model, Values
+from cpmkit.analysis.model import Model
 from cpmkit.data.atlas import Atlas
 from cpmkit.data.connectomes import as_connectomes
+from cpmkit.data.given import ConnectomesLike, Values
 from cpmkit.data.mapped_file import watch_file
 from cpmkit.errors import InputError
 from cpmkit.options import Options

@@ -3,17 +3,16 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 
 from cpmkit.analysis.model_likeness import compare_with_training
 from cpmkit.analysis.model_signatures import Signatures
 from cpmkit.analysis.record import options_as_json
-from cpmkit.data.connectomes import Connectomes, align, as_connectomes
+from cpmkit.data.connectomes import align, as_connectomes
 from cpmkit.data.covariates import Covariates, site_column
+from cpmkit.data.given import ConnectomesLike, Values
 from cpmkit.data.layout import Layout
 from cpmkit.errors import InputError, some, suggest
 from cpmkit.kernels.parallel import threads
@@ -24,9 +23,6 @@ from cpmkit.options import READING_OPTIONS, Options
 from cpmkit.study.build import NO_ROW, Study, build_study
 from cpmkit.study.sample import sample_of
 from cpmkit.targets import Label, Target
-
-Values: TypeAlias = ArrayLike | pd.Series | pd.DataFrame
-ConnectomesLike: TypeAlias = Values | Mapping[str, Values] | Connectomes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
