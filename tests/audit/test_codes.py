@@ -84,4 +84,4 @@ def test_a_method_without_selections_is_audited(monkeypatch, covariates):
     assert result.strengths.empty
     assert result.stability.empty
     assert not result.edges["selected"].any()
-    assert result.summary().startswith("Connectivity predicted")
+    assert result.audit["finding"]["outcome"] == "predicts"

@@ -138,7 +138,7 @@ def predictions_table(study: Study, repeats: Sequence[HeldOut]) -> pd.DataFrame:
 def _long_table(
     study: Study,
     repeats: Sequence[HeldOut],
-    labels: dict[str, Sequence[str]],
+    labels: Mapping[str, Sequence[str]],
     columns: dict[str, np.ndarray],
 ) -> pd.DataFrame:
     """Each of `columns` is the entries of the `labels` × the tested subjects of all repeats."""
