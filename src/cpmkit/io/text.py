@@ -84,11 +84,15 @@ def separator_of(line: str, *, of_names: bool = False) -> str:
     return max(marks, key=bare.count) if of_names else marks[0]
 
 
-def split_line(line: str, separator: str) -> list[str]:
+def raw_cells(line: str, separator: str) -> list[str]:
     """The cells of one line. A stray quotation mark cannot reach into the next."""
-    line = " ".join(line.split()) if separator == " " else line.strip(" ")
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [clean(cell) for cell in cells]
+    return next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """The cells of one line, cleaned. That is too slow for a matrix of numbers."""
+    line = " ".join(line.split()) if separator == " " else line
+    return [clean(cell) for cell in raw_cells(line, separator)]
 
 
 def has_decimal_comma(cells: Iterable[str], separator: str) -> bool:

@@ -21,10 +21,10 @@ from cpmkit.io.text import (
     has_decimal_comma,
     is_comment,
     is_missing,
+    raw_cells,
     read_lines,
     reading,
     separator_of,
-    split_line,
     to_numbers,
 )
 
@@ -183,7 +183,7 @@ def _split(lines: list[str], separator: str, path: Path) -> pa.Array:
     """Each line's cells. Arrow does it without the GIL, so that files can be read in threads."""
     if any('"' in line for line in lines):
         with reading(path, "text"):
-            rows = [split_line(line, separator) for line in lines]
+            rows = [raw_cells(line, separator) for line in lines]
         return pa.array(rows, pa.large_list(pa.large_string()))
     text = pa.array(lines, pa.large_string())
     if separator == " ":
