@@ -72,7 +72,9 @@ def smallest_p_values(**arguments: Any) -> dict[str, float]:
 def random_study(seed: int, effect: float = 0.0, **fixed: Any) -> dict[str, Any]:
     """A random design's features, and its p-values unless cpmkit refuses it or gives none."""
     rng = np.random.default_rng(seed)
-    design = Design.draw(rng, **fixed)
+    fewest, beyond = SIZES["nodes"][0], SIZES["nodes"][-1]
+    nodes = int(fewest * (beyond / fewest) ** rng.random() ** 2)  # mostly few, to spare time
+    design = Design.draw(rng, **{"nodes": nodes} | fixed)
     population = Population(design, effect, rng)
     try:
         found = smallest_p_values(

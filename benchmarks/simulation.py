@@ -38,14 +38,18 @@ def repeat(
 ) -> pd.DataFrame:
     """A row of measurements for each of `count` seeds. The name fixes the seeds."""
     path = cache / f"{name}.tsv" if cache else None
-    rows = pd.read_csv(path, sep="\t").to_dict("records") if path and path.exists() else []
-    with threads(1):
-        rows += [measure(crc32(name.encode()) + index) for index in range(len(rows), count)]
-    table = pd.DataFrame(rows)
-    if path:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        table.to_csv(path, sep="\t", index=False)
-    return table.head(count)
+    rows = (
+        pd.read_csv(path, sep="\t", dtype={"folds": str}).to_dict("records")
+        if path and path.exists()
+        else []
+    )
+    while len(rows) < count:
+        with threads(1):
+            rows += [measure(crc32(name.encode()) + at) for at in range(len(rows), count)[:250]]
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            pd.DataFrame(rows).to_csv(path, sep="\t", index=False)
+    return pd.DataFrame(rows).head(count)
 
 
 def parser_for(description: str | None, n_datasets: int) -> argparse.ArgumentParser:

@@ -8,8 +8,9 @@ from scipy.stats import skew
 
 from benchmarks.simulation import prepare
 from cpmkit.inference.nulls import null_of
+from cpmkit.nulls.grouped_fit import GroupedFit
 from cpmkit.nulls.terms import lacks_curves, null_terms
-from cpmkit.nulls.wild_bootstrap import GroupedFit, two_point_weights
+from cpmkit.nulls.wild_bootstrap import two_point_weights
 from cpmkit.study.sample import sample_of
 
 
@@ -23,10 +24,12 @@ def test_wild_draws_keep_the_curve_and_the_variance_of_the_data():
     rng = np.random.default_rng(1)
     age = rng.uniform(8, 80, 90)
     target = (age / 20 - 2) ** 2 + rng.normal(size=90)
-    drawn = null_for(target, age[:, None]).draw(0, 20)
-    fits = np.polyfit(age, np.vstack([target, drawn]).T, 3).T
+    null = null_for(target, age[:, None])
+    drawn = null.draw(0, 20)
+    fits = np.polyfit(age, np.vstack([target, drawn]).T, 3, w=1 / null.spread).T
     np.testing.assert_allclose(fits[1:], np.tile(fits[0], (20, 1)), rtol=1e-6)
-    np.testing.assert_allclose(drawn.var(axis=1), target.var())
+    squares = ((np.vstack([target, drawn]) / null.spread) ** 2).sum(axis=1)
+    np.testing.assert_allclose(squares, squares[0])
     assert abs(drawn - target).mean(axis=1).min() > 0.3
 
 
@@ -63,8 +66,9 @@ def test_wild_draws_keep_an_interaction():
     rng = np.random.default_rng(6)
     age, sex = rng.normal(size=80), rng.integers(2, size=80)
     target = age * sex + rng.normal(size=80)
-    drawn = null_for(target, np.column_stack([age, sex]), categorical=1).draw(0, 5)
-    np.testing.assert_allclose(drawn @ (age * sex), target @ (age * sex))
+    null = null_for(target, np.column_stack([age, sex]), categorical=1)
+    product = age * sex / null.spread**2
+    np.testing.assert_allclose(null.draw(0, 5) @ product, target @ product)
 
 
 def test_conditional_permutations_add_little_chance_to_the_link_with_many_covariates():
@@ -114,7 +118,7 @@ def test_conditional_permutations_keep_a_curved_link_with_the_classes():
 
 
 @pytest.mark.parametrize(
-    ("n_covariates", "n_terms"), [(2, 10), (5, 31), (7, 49), (20, 49), (55, 56)]
+    ("n_covariates", "n_terms"), [(2, 10), (5, 31), (7, 50), (20, 50), (55, 56)]
 )
 def test_curves_give_way_where_covariates_are_many(n_covariates, n_terms):
     values = np.random.default_rng(5).normal(size=(100, n_covariates + 4))
@@ -135,8 +139,8 @@ def test_wild_draws_keep_each_site_s_slope():
     rng = np.random.default_rng(11)
     age, site = rng.normal(size=120), rng.integers(4, size=120)
     target = age * site + rng.normal(size=120)
-    drawn = null_for(target, age[:, None], strata=site).draw(0, 5)
-    slopes = age[:, None] * np.eye(4)[site]
+    null = null_for(target, age[:, None], strata=site)
+    drawn, slopes = null.draw(0, 5), (age / null.spread**2)[:, None] * np.eye(4)[site]
     np.testing.assert_allclose(drawn @ slopes, np.tile(target @ slopes, (5, 1)))
 
 
@@ -154,7 +158,7 @@ def test_repeated_scans_afford_no_more_terms_than_their_people():
     study, _, _ = prepare(
         rng.normal(size=(160, 3)), people[person, 0], people[person, 1:], groups=person
     )
-    assert len(null_terms(sample_of(study), study.target).basis) == 19
+    assert len(null_terms(sample_of(study), study.target).basis) == 20
 
 
 def test_conditional_permutations_keep_a_link_that_counts_once_for_each_person():
@@ -166,3 +170,10 @@ def test_conditional_permutations_keep_a_link_that_counts_once_for_each_person()
     for weights in (age[person], age[person] / np.bincount(person)[person]):
         links = drawn @ weights
         assert abs(links.mean() - cases[person] @ weights) < 0.5 * links.std()
+
+
+def test_the_fit_of_the_wild_bootstrap_is_weighted_by_the_spread_that_covariates_predict():
+    rng = np.random.default_rng(15)
+    motion = rng.normal(size=3000)
+    null = null_for(np.exp(0.5 * motion) * rng.normal(size=3000), motion[:, None])
+    assert np.polyfit(motion, np.log(null.spread), 1)[0] == pytest.approx(0.5, abs=0.2)

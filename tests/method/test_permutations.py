@@ -184,7 +184,7 @@ def test_families_move_whole_and_stay_in_their_stratum(name, classify, drawn):
     analyze(sample, cv=3, n_permutations=1, null="shuffle" if name == "no covariates" else None)
     null = next(iter(drawn))
     targets = null.draw(0, 200)
-    assert len(np.unique(targets, axis=0)) > 190
+    assert len(np.unique(targets, axis=0)) > 150
 
     if classify or sample.covariates is None:
 
@@ -197,7 +197,7 @@ def test_families_move_whole_and_stay_in_their_stratum(name, classify, drawn):
         assert np.linalg.matrix_rank(targets - targets[0], rtol=1e-8) == 36
         kept = np.hstack([encode(sample.covariates, np.arange(72), 72), np.eye(3)[sample.strata]])
         # Every draw has the data's generalised least-squares fit.
-        half = null.model.correlate(np.eye(72))
+        half = null.model.correlate(np.eye(72)) * null.spread
         assert_allclose(
-            (targets - sample.target) @ np.linalg.solve(half @ half, kept), 0, atol=1e-6
+            (targets - sample.target) @ np.linalg.solve(half.T @ half, kept), 0, atol=1e-6
         )

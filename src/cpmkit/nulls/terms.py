@@ -18,14 +18,15 @@ MOST_FURTHER_TERMS = 200  # more would cost more time than the analysis
 def null_terms(sample: Sample, target: np.ndarray) -> TrainingSet:
     """The covariates and the strata, then curves and products.
 
-    There are two informative values of the target for each term. Its commonest value, such as the
-    larger class or a floor, tells little. Squares matter most, and for them every value counts.
+    Each term takes two values of the target, or four where half of them are the same, as classes
+    are: the data would then soon be the only draw. Squares matter most, and always take two.
     """
-    covariates, plain = _plain_terms(sample)
+    covariates, plain = with_strata(sample.covariates, sample.strata), plain_terms(sample)
     values = _distinct_values(sample, target)
-    n_informative = len(values) - np.unique(values, return_counts=True)[1].max()
+    coarse = 2 * np.unique(values, return_counts=True)[1].max() >= len(values)
+    n_afforded = len(values) // (4 if coarse else 2) - len(plain.basis)
     n_squares = min(len(_straight_columns(covariates)), len(values) // 2 - len(plain.basis))
-    n_further = min(max(n_informative // 2 - len(plain.basis), n_squares), MOST_FURTHER_TERMS)
+    n_further = min(max(n_afforded, n_squares), MOST_FURTHER_TERMS)
     further = list(islice(_further_terms(covariates, plain), max(n_further, 0)))
     if not further:
         return plain
@@ -37,14 +38,13 @@ def null_terms(sample: Sample, target: np.ndarray) -> TrainingSet:
 
 def lacks_curves(sample: Sample, target: np.ndarray) -> bool:
     """Whether the sample is too small for even the squares of the covariates that need one."""
-    covariates, plain = _plain_terms(sample)
-    room = len(_distinct_values(sample, target)) // 2 - len(plain.basis)
-    return len(_straight_columns(covariates)) > max(room, 0)
+    room = len(_distinct_values(sample, target)) // 2 - len(plain_terms(sample).basis)
+    return len(_straight_columns(sample.covariates)) > max(room, 0)
 
 
-def _plain_terms(sample: Sample) -> tuple[Covariates, TrainingSet]:
+def plain_terms(sample: Sample) -> TrainingSet:
     covariates = with_strata(sample.covariates, sample.strata)
-    return covariates, TrainingSet.of(covariates, np.arange(sample.n_subjects))
+    return TrainingSet.of(covariates, np.arange(sample.n_subjects))
 
 
 def _distinct_values(sample: Sample, target: np.ndarray) -> np.ndarray:
@@ -66,11 +66,10 @@ def _straight_columns(covariates: Covariates) -> list[int]:
 
 
 def _further_terms(covariates: Covariates, plain: TrainingSet) -> Iterator[np.ndarray]:
-    """The likeliest first: squares, cubes, products, slopes by category, and finer curves."""
+    """The likeliest first: squares, products, cubes, slopes by category, and finer curves."""
     centred = np.nan_to_num(covariates.values - plain.encoder.fill).T
     straight = centred[_straight_columns(covariates)]
     yield from straight**2
-    yield from straight**3
 
     numbers = []
     members: dict[bytes, np.ndarray] = {}
@@ -80,6 +79,7 @@ def _further_terms(covariates: Covariates, plain: TrainingSet) -> Iterator[np.nd
         else:  # keyed by who belongs, since the sites are often both strata and a covariate
             members |= {(column == code).tobytes(): column == code for code in np.unique(column)}
     yield from (first * second for first, second in combinations(numbers, 2))
+    yield from straight**3
     yield from (number * member for number in numbers for member in members.values())
 
     n_knots = max(round(len(plain.rows) ** (1 / 3) / 2) - 1, 0)
