@@ -52,7 +52,7 @@ def smallest_p_values(**arguments: Any) -> dict[str, float]:
     statistics = test.statistics(fitted, targets)
 
     observed = [
-        held.columns(slice(1)) for held in pool(sample, folds, fitted.fits, targets, variants)
+        held.columns(slice(0, 1)) for held in pool(sample, folds, fitted.fits, targets, variants)
     ]
     values = {key: value[0] for key, value in score(observed).items()}
     key = headline_of(Estimates(observed, values, {}))
