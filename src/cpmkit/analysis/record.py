@@ -84,7 +84,9 @@ def prediction_key(estimates: Estimates) -> Key:
     return headline_of(replace(estimates, values=alone))
 
 
-def fingerprint(study: Study, splits: Splits, options: Options) -> str | None:
+def fingerprint(
+    study: Study, splits: Splits, options: Options, atlas: Atlas | None = None
+) -> str | None:
     """Changes whenever the permutations' results could. None if an option holds a user's code.
 
     What such code does can hang on defaults, globals, other modules and files.
@@ -99,8 +101,9 @@ def fingerprint(study: Study, splits: Splits, options: Options) -> str | None:
     except Exception:  # what cannot be pickled fails in its own way
         return None
     inputs = (_array_checksums(study), study.connectomes.layout, study.rows, study.covariates)
+    networks = list(atlas.regions.get("network", ())) if atlas else []
     return joblib.hash(
-        (software(), inputs, study.groups, study.strata, study.sites, splits, settings)
+        (software(), inputs, study.groups, study.strata, study.sites, splits, settings, networks)
     )
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cpmkit.analysis.validation import Estimates, Tested, Validation
+from cpmkit.inference import enrichment
 from cpmkit.inference.intervals import interval
 from cpmkit.inference.permutation_test import Statistics
 from cpmkit.kernels.edge_sets import SIGNS
@@ -162,7 +163,11 @@ def _long_table(
 
 def nulls_table(observed: Statistics, nulls: Statistics) -> pd.DataFrame:
     """Row 0 is the observed run."""
-    columns = {name: np.concatenate([observed[name], values]) for name, values in nulls.items()}
+    columns = {
+        name: np.concatenate([observed[name], values])
+        for name, values in nulls.items()
+        if not name.startswith(enrichment.PREFIX)
+    }
     n_rows = max(map(len, columns.values()), default=0)
     return pd.DataFrame({"permutation": np.arange(n_rows), **columns})
 

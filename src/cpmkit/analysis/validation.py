@@ -7,6 +7,7 @@ import numpy as np
 
 from cpmkit.analysis.forecast import SLOW_BATCH_SECONDS, Plan
 from cpmkit.inference.batches import Runner
+from cpmkit.inference.enrichment import NetworkPairs
 from cpmkit.inference.intervals import resample_cross_validation
 from cpmkit.inference.p_values import p_values
 from cpmkit.inference.permutation_test import PermutationTest, Statistics
@@ -81,11 +82,20 @@ def validate(
     stage: str = "Permutations",
     variants: tuple[Variant, ...] | None = None,
     scores_only: bool = True,
+    network_pairs: NetworkPairs | None = None,
 ) -> Validation:
     """Unless `scores_only`, also test single edges, subnetworks and stability."""
     options = method.options
     variants = variants or method.variants(sample.has_covariates)
-    test = PermutationTest.of(sample, target, splits, variants, method, scores_only=scores_only)
+    test = PermutationTest.of(
+        sample,
+        target,
+        splits,
+        variants,
+        method,
+        scores_only=scores_only,
+        network_pairs=network_pairs,
+    )
     plan = Plan.of(sample, splits, method, test.null, scores_only=scores_only)
     total = 0 if options.n_permutations and test.null.is_too_narrow() else options.n_permutations
     seconds, size = plan.seconds_per_column, plan.batch_size

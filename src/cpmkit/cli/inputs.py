@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from cpmkit import io
-from cpmkit.cli.settings import Settings, options_in
+from cpmkit.cli.settings import NAME_OR_FILE, Settings, options_in, require
+from cpmkit.data.atlas import Atlas
 from cpmkit.data.columns import as_labels
 from cpmkit.errors import InputError
 from cpmkit.options import Options
@@ -30,8 +31,7 @@ def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any],
     fold_column = settings.get("fold_column")
     if fold_column and options.get("cv", Options.cv) != Options.cv:
         raise InputError("--fold-column and --cv both say how to split. Give only one of them.")
-    encoding = settings.get("encoding")
-    atlas = io.load_atlas(settings["atlas"], encoding=encoding) if settings.get("atlas") else None
+    atlas = _atlas(settings)
     annotations = settings.get("errors_by", [])
     sources = settings["connectomes"]
     study = io.read_study(
@@ -46,7 +46,7 @@ def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any],
         filters=_filters(settings.get("filter", [])),
         progress=progress,
         n_nodes=None if atlas is None else len(atlas.regions),
-        skip=[settings["atlas"]] if atlas is not None else [],
+        skip=[settings[name] for name in NAME_OR_FILE if settings.get(name)],
         **{name: settings[name] for name in PASSED_ON if name in settings},
     )
     data: dict[str, Any] = {**study, "atlas": atlas}
@@ -58,6 +58,14 @@ def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any],
         if fold_column not in annotations:
             data["annotations"] = data["annotations"].drop(columns=fold_column)
     return data, options
+
+
+def _atlas(settings: Settings) -> Atlas | None:
+    if not any(map(settings.get, NAME_OR_FILE)):
+        return None
+    require(settings, "atlas")
+    networks, encoding = settings.get("networks"), settings.get("encoding")
+    return io.load_atlas(settings["atlas"], networks=networks, encoding=encoding)
 
 
 def _source(paths: list[str]) -> str | list[str]:

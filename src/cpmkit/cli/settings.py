@@ -39,6 +39,9 @@ INPUTS = {
     "sheet": Input("text", "NAME", "the sheet of a workbook"),
     "encoding": Input("text", "NAME", "of text files that are not UTF-8, such as cp1252 or utf-16"),
     "atlas": Input("text", "NAME_OR_FILE", "names, positions and networks of the nodes"),
+    "networks": Input(
+        "text", "COLUMN_OR_IMAGE", "the atlas's column of networks, or a label image"
+    ),
     "timeseries": Input("switch", "", "the files hold time × regions, not matrices"),
     "time_axis": Input("text", "rows|columns", "where the time series have their time points"),
     "edge_columns": Input("text", "PATTERN", "a table's edges: 'rsfmri_*', or FIRST:LAST"),
@@ -52,6 +55,7 @@ INPUTS = {
     "out": Input("path", "DIR", "the folder to write"),
     "scheduler": Input("text", "ADDRESS", "run the permutations on this Dask scheduler"),
 }
+NAME_OR_FILE = ("atlas", "networks")
 OPTIONS = {option.name: option for option in fields(Options)}
 # These change no number, and belong to one machine or one run.
 NOT_SAVED = ("out", "scheduler", "overwrite", "no_report", *EXECUTION_OPTIONS)
@@ -124,8 +128,8 @@ def write_config(settings: Settings, path: Path) -> None:
     """Save what repeats a run. Defaults are spelt out, in case a later version changes them."""
     spelt_out = {name: settings.get(name, option.default) for name, option in OPTIONS.items()}
     saved: Settings = {name: settings.get(name) for name in ("connectomes", *INPUTS)}
-    for name in ("connectomes", "phenotypes", "ids", "atlas"):
-        if saved[name] and (name != "atlas" or Path(saved[name]).exists()):
+    for name in ("connectomes", "phenotypes", "ids", *NAME_OR_FILE):
+        if saved[name] and (name not in NAME_OR_FILE or Path(saved[name]).is_file()):
             saved[name] = _absolute(saved[name])
     kept = {
         name: _none_as_text(value)
@@ -179,7 +183,7 @@ def _convert(name: str, value: Any, base: Path) -> Any:
     if value == "":
         return None
     path = _resolve(value, base)
-    return path if kind == "path" or (name == "atlas" and Path(path).is_file()) else str(value)
+    return path if kind == "path" or (name in NAME_OR_FILE and Path(path).is_file()) else str(value)
 
 
 def _option_value(name: str, value: Any) -> Any:

@@ -5,10 +5,14 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
+from cpmkit.data.columns import as_labels
 from cpmkit.data.layout import Layout
 from cpmkit.errors import InputError
+
+MOST_NETWORKS = 60  # beyond this, their pairs are too many to test or to read
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,15 @@ def fit_atlas(atlas: Atlas | None, layout: Layout) -> Atlas | None:
         regions["name"] = labels
     regions = regions.drop(columns=["id", "alias"], errors="ignore")
     return replace(atlas, regions=regions, fitted_to=labels)
+
+
+def canonical_networks(layout: Layout, atlas: Atlas | None) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Edges × the networks of their two nodes (−1 for none), and the networks' names."""
+    pairs = layout.pairs
+    if atlas is None or pairs is None or "network" not in atlas.regions:
+        return np.full((layout.n_edges, 2), -1), ()
+    codes, names = as_labels(atlas.regions["network"])
+    return codes[pairs], names
 
 
 def label_order(labels: Sequence[object], wanted: Sequence[object]) -> list[int] | None:

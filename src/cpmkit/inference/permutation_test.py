@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from cpmkit.inference.enrichment import NetworkPairs
 from cpmkit.inference.nulls import Null, null_of
 from cpmkit.inference.stability import agreement
 from cpmkit.inference.subnetworks import score_edges
@@ -33,6 +34,7 @@ class PermutationTest:
     null: Null
     unlinked: Null | None  # for the `covariates` model, where `null` keeps their link
     probe: TrainingSet | None  # the whole sample, for `p_fwer`; None to test the scores alone
+    network_pairs: NetworkPairs | None = None
 
     @classmethod
     def of(
@@ -44,6 +46,7 @@ class PermutationTest:
         method: Method,
         *,
         scores_only: bool = False,
+        network_pairs: NetworkPairs | None = None,
     ) -> Self:
         options = method.options
         conditional = options.null == "conditional"
@@ -56,9 +59,8 @@ class PermutationTest:
             probe = screening_set(
                 with_strata(kept, sample.strata), np.arange(sample.n_subjects), options
             )
-        return cls(
-            sample, splits, variants, method, null_of(sample, target, options), unlinked, probe
-        )
+        null = null_of(sample, target, options)
+        return cls(sample, splits, variants, method, null, unlinked, probe, network_pairs)
 
     @property
     def options(self) -> Options:
@@ -107,6 +109,8 @@ class PermutationTest:
         for measure, values in measures.items():
             for network, own in zip(NETWORKS, by_column(values).mean(axis=1).T, strict=True):
                 statistics[f"{measure}/{network}"] = own
+        if self.network_pairs:
+            statistics |= self.network_pairs.statistics(counted, len(folds), sample.kind.width)
         if self.options.subnetwork_test and sample.graph is not None:
             scored = score_edges(counted, len(folds), sample.graph, self.options)
             statistics["subnetwork"] = by_column(scored.strongest()).max(axis=(1, 2))

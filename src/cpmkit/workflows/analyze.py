@@ -24,6 +24,7 @@ from cpmkit.audit.confounds import unadjusted
 from cpmkit.data.atlas import Atlas, fit_atlas
 from cpmkit.data.mapped_file import watch_file
 from cpmkit.inference.batches import Runner
+from cpmkit.inference.enrichment import NetworkPairs
 from cpmkit.inference.nulls import null_of
 from cpmkit.kernels.parallel import on_compiling, threads
 from cpmkit.kernels.sample import Sample
@@ -67,11 +68,14 @@ def run_analysis(
     runner = Runner(progress, client, check_inputs=check_inputs)
     if checkpoint:
         runner = replace(
-            runner, checkpoint=checkpoint, fingerprint=fingerprint(study, splits, options)
+            runner, checkpoint=checkpoint, fingerprint=fingerprint(study, splits, options, atlas)
         )
+    pairs = NetworkPairs.of(study.connectomes.layout, atlas) if method.selects_edges else None
 
     with threads(options.n_jobs), on_compiling(lambda: runner.report(COMPILING, 1, 1)):
-        validation = validate(sample, study.target, splits, method, runner, scores_only=False)
+        validation = validate(
+            sample, study.target, splits, method, runner, scores_only=False, network_pairs=pairs
+        )
         variants = validation.test.variants
         refit = method.fit_everyone(sample, whole, study.target, variants, validation.fitted)
         main = _evidence(study, validation, refit, atlas, inspection)
@@ -115,13 +119,16 @@ def _evidence(
         final_rule=rule,
         notes=(*notes_on(study, validation), *inspection.notes),
     )
+    diagnostics = dict(inspection.tables)
+    if test.network_pairs and validation.nulls:
+        diagnostics["enrichment"] = test.network_pairs.table(validation.observed, validation.nulls)
     return Evidence(
         **common_tables(study, validation, strengths),
         fold_scores=fold_scores_table(validation),
         edges=edges,
         subnetworks=subnetworks,
         stability=stability_table(validation),
-        diagnostics=inspection.tables,
+        diagnostics=diagnostics,
         record=record,
         atlas=atlas,
     )

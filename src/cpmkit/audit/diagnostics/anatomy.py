@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.analysis.findings import SIGN_CODES
-from cpmkit.data.atlas import Atlas
-from cpmkit.data.columns import as_labels
-from cpmkit.data.layout import Layout
+from cpmkit.data.atlas import Atlas, canonical_networks
 from cpmkit.study.build import Study
 from cpmkit.study.quality import missing_regions
 
@@ -31,15 +29,6 @@ def anatomy(signs: np.ndarray, study: Study, atlas: Atlas | None) -> dict[str, p
     if networks:
         tables["network_pairs"] = _network_pairs(signs, ends, networks)
     return tables
-
-
-def canonical_networks(layout: Layout, atlas: Atlas | None) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Edges × the networks of their two nodes (−1 for none), and the networks' names."""
-    pairs = layout.pairs
-    if atlas is None or pairs is None or "network" not in atlas.regions:
-        return np.full((layout.n_edges, 2), -1), ()
-    codes, names = as_labels(atlas.regions["network"])
-    return codes[pairs], names
 
 
 def _network_pairs(signs: np.ndarray, ends: np.ndarray, names: tuple[str, ...]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cpmkit.analysis.findings import Evidence, Tables
 from cpmkit.analysis.validation import Validation, headline_of
-from cpmkit.audit.diagnostics.anatomy import canonical_networks
+from cpmkit.data.atlas import canonical_networks
 from cpmkit.data.layout import Layout
 from cpmkit.kernels.components import keep_large_components
 from cpmkit.kernels.edge_sets import EdgeSets, spans_of

@@ -1,4 +1,4 @@
-"""Where the regions of a NIfTI label image lie."""
+"""Where the regions of a NIfTI label image lie, and which of its labels other regions fall in."""
 
 import math
 from pathlib import Path
@@ -10,9 +10,15 @@ from cpmkit.data.memory import check_memory
 from cpmkit.errors import InputError
 from cpmkit.io.text import reading
 
+REACH = 5.0  # mm; a centre may lie in white matter, just outside a map of the cortex
 
-def region_centres(path: Path) -> pd.DataFrame:
-    """`id`, and the centre of mass `x`, `y`, `z` in mm, of each label above 0 in rising order."""
+
+def is_image(path: str | Path) -> bool:
+    return str(path).lower().endswith((".nii", ".nii.gz"))
+
+
+def labelled_voxels(path: Path) -> pd.DataFrame:
+    """`x`, `y`, `z` in mm of each voxel above 0, indexed by its label `id`."""
     import nibabel
 
     with reading(path, "a NIfTI image"):
@@ -33,5 +39,24 @@ def region_centres(path: Path) -> pd.DataFrame:
             f"{path} does not hold whole numbers that label regions. If it was resampled, use "
             "nearest-neighbour interpolation."
         )
-    positions = pd.DataFrame(nibabel.affines.apply_affine(image.affine, voxels), columns=[*"xyz"])
-    return positions.groupby(pd.Index(labels.astype(np.int64), name="id")).mean().reset_index()
+    positions = nibabel.affines.apply_affine(image.affine, voxels)
+    return pd.DataFrame(positions, pd.Index(labels.astype(np.int64), name="id"), [*"xyz"])
+
+
+def region_centres(path: Path) -> pd.DataFrame:
+    """`id`, and the centre of mass `x`, `y`, `z` in mm, of each label above 0 in rising order."""
+    return labelled_voxels(path).groupby("id").mean().reset_index()
+
+
+def commonest_labels(points: pd.DataFrame, path: Path) -> np.ndarray:
+    """For each region in the points' index, rising, the label that most of its points have.
+
+    A point has the label of the image's nearest voxel within `REACH`, and otherwise 0.
+    """
+    from scipy.spatial import KDTree
+
+    voxels = labelled_voxels(path)
+    tree = KDTree(voxels.to_numpy(), balanced_tree=False)
+    _, nearest = tree.query(points.to_numpy(), distance_upper_bound=REACH)
+    labels = pd.Series(np.append(voxels.index, 0)[nearest], points.index)
+    return labels.groupby(level=0).agg(lambda own: own.mode().iloc[0]).to_numpy()

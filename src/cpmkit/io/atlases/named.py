@@ -87,6 +87,7 @@ def _shen() -> pd.DataFrame:
         {
             "name": f"{lobes[str(region['attr'][SHEN_LOBE])]} {number}",
             **{axis: region[axis] for axis in "xyz"},
+            "lobe": lobes[str(region["attr"][SHEN_LOBE])],
             "network": networks[str(region["attr"][SHEN_NETWORK])],
         }
         for number, region in enumerate(parcellation["rois"], 1)

@@ -9,14 +9,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cpmkit.data.atlas import Atlas
+from cpmkit.data.atlas import MOST_NETWORKS, Atlas
 from cpmkit.data.checksums import checksum
 from cpmkit.data.columns import is_number, label_text
-from cpmkit.data.names import name_key
+from cpmkit.data.names import find_column, name_key
 from cpmkit.data.positions import check_positions
 from cpmkit.errors import InputError, suggest
 from cpmkit.io.atlases.bare import read_bare
-from cpmkit.io.atlases.label_images import region_centres
+from cpmkit.io.atlases.label_images import (
+    commonest_labels,
+    is_image,
+    labelled_voxels,
+    region_centres,
+)
 from cpmkit.io.atlases.named import NAMES, fetch_regions
 from cpmkit.io.frames import is_frame_file
 from cpmkit.io.phenotypes import refuse_two_spellings
@@ -60,7 +65,10 @@ NO_REGION = ("background", "???", "unknown", "medialwall")
 
 
 def load_atlas(
-    atlas: PathName | Sequence[str] | pd.DataFrame | Atlas, *, encoding: str | None = None
+    atlas: PathName | Sequence[str] | pd.DataFrame | Atlas,
+    *,
+    networks: PathName | None = None,
+    encoding: str | None = None,
 ) -> Atlas:
     """Load the names, positions and networks of an atlas's regions.
 
@@ -70,6 +78,9 @@ def load_atlas(
         A table with `name` and optionally `x`, `y`, `z` and `network` under the usual spellings;
         a list of names or of coordinates; a look-up table; BrainNet's .node; a NIfTI label image;
         or a name such as `"shen268"`, `"schaefer400"`, `"aal"` or `"power"`.
+    networks : str or path, optional
+        The column of the atlas's table that groups the regions, or a NIfTI label image of
+        networks, such as Yeo's, in which they are looked up.
     encoding : str, optional
         That of a text file, if it is not UTF-8.
 
@@ -77,8 +88,28 @@ def load_atlas(
     -------
     Atlas
     """
+    image = Path(networks).expanduser() if networks and is_image(networks) else None
+    loaded = _load(atlas, str(networks) if networks and not image else None, encoding)
+    if image:
+        own_image = isinstance(atlas, str | PathLike) and is_image(atlas)
+        voxels = labelled_voxels(Path(str(atlas)).expanduser()) if own_image else None
+        loaded = _with_networks_of(image, loaded, voxels, encoding)
+    if networks and not 1 < (found := loaded.regions["network"].nunique()) <= MOST_NETWORKS:
+        raise InputError(
+            f"{networks} puts the regions of {loaded.name} into groups that number {found}, and "
+            f"2 to {MOST_NETWORKS} are needed. Give another column, or an image in MNI space."
+        )
+    return loaded
+
+
+def _load(
+    atlas: PathName | Sequence[str] | pd.DataFrame | Atlas, column: str | None, encoding: str | None
+) -> Atlas:
     if isinstance(atlas, Atlas):
-        return atlas
+        if column is None:
+            return atlas
+        networks = _networks(table_from_frame(atlas.regions, atlas.name), [], column)
+        return replace(atlas, regions=atlas.regions.assign(network=networks))
     if not isinstance(atlas, str | PathLike | pd.DataFrame):
         if np.ndim(atlas) != 1:
             raise InputError("An atlas is a name, a path, a DataFrame or a list of region names.")
@@ -86,18 +117,20 @@ def load_atlas(
     if isinstance(atlas, pd.DataFrame):
         unnamed_text = atlas.index.name is None and atlas.index.dtype.kind == "O"
         frame = atlas.rename_axis("labels") if unnamed_text else atlas
-        return Atlas("table", _regions(table_from_frame(frame, "the atlas")))
+        return Atlas("table", _regions(table_from_frame(frame, "the atlas"), column))
     path = Path(atlas).expanduser()
     if path.is_file():
-        is_image = path.name.lower().endswith((".nii", ".nii.gz"))
-        found = _image_regions(path, encoding) if is_image else _regions(_read(path, encoding))
+        if is_image(path):
+            found = _image_regions(path, column, encoding)
+        else:
+            found = _regions(_read(path, encoding), column)
         return Atlas(path.name, found, checksums=checksum([path]))
     regions = fetch_regions(name_key(atlas))
     if regions is None:
         raise InputError(
             f"{str(atlas)!r} is neither a file nor the name of an atlas. {suggest(atlas, NAMES)}"
         )
-    return Atlas(str(atlas), _regions(table_from_frame(regions, str(atlas))))
+    return Atlas(str(atlas), _regions(table_from_frame(regions, str(atlas)), column))
 
 
 def _read(path: Path, encoding: str | None) -> Table:
@@ -115,7 +148,9 @@ def _read(path: Path, encoding: str | None) -> Table:
 
 
 def _regions(
-    table: Table, remedy: str = "Give millimetres in that space, or delete the coordinates."
+    table: Table,
+    network_column: str | None = None,
+    remedy: str = "Give millimetres in that space, or delete the coordinates.",
 ) -> pd.DataFrame:
     axes = _axes(table)
     regions = _identities(table)
@@ -136,7 +171,7 @@ def _regions(
     for axis, column in zip("xyz", axes, strict=False):
         regions[axis] = _complete_numbers(table, column)
     check_positions(regions, table.source, remedy)
-    networks = _networks(table, names)
+    networks = _networks(table, names, network_column)
     return regions if networks is None else regions.assign(network=networks)
 
 
@@ -196,8 +231,12 @@ def _placeholders(regions: pd.DataFrame, positions: pd.DataFrame) -> np.ndarray:
     return found
 
 
-def _networks(table: Table, names: list[str]) -> list[str] | None:
-    if columns := _columns(table, NETWORK_COLUMNS):
+def _networks(table: Table, names: list[str], column: str | None) -> list[str] | None:
+    if column:
+        columns = [find_column(column, table.cells.columns, table.source)]
+    else:
+        columns = _columns(table, NETWORK_COLUMNS)
+    if columns:
         cells = list(table.cells[columns[0]])
         refuse_two_spellings(table, columns[0], cells)
         return [NO_NETWORK if is_missing(cell) else label_text(cell) for cell in cells]
@@ -219,14 +258,37 @@ def _complete_numbers(table: Table, name: str) -> np.ndarray:
     return values
 
 
-def _image_regions(path: Path, encoding: str | None) -> pd.DataFrame:
+def _with_networks_of(
+    image: Path, atlas: Atlas, voxels: pd.DataFrame | None, encoding: str | None
+) -> Atlas:
+    """Look the regions up in an image of networks: by their voxels, or else by their centres."""
+    if not image.is_file():
+        raise InputError(f"There is no file {image}. Give a label image, or a column of the atlas.")
+    if "x" not in atlas.regions:
+        raise InputError(
+            f"The atlas {atlas.name} has no positions to look up in {image.name}. Add the columns "
+            "x, y and z, or take the networks from a column."
+        )
+    listed = _image_regions(image, None, encoding)
+    names = {
+        int(label): f"Network {name}" if name == label else name
+        for label, name in zip(listed["id"], listed["name"], strict=True)
+    }
+    points = atlas.regions[[*"xyz"]].reset_index(drop=True) if voxels is None else voxels
+    networks = [names.get(label, NO_NETWORK) for label in commonest_labels(points, image)]
+    regions = atlas.regions.assign(network=networks)
+    return replace(atlas, regions=regions, checksums=atlas.checksums | checksum([image]))
+
+
+def _image_regions(path: Path, column: str | None, encoding: str | None) -> pd.DataFrame:
     """Centres from the image, with names from the BIDS look-up table beside it if there is one."""
     remedy = "Pass an image whose affine is right, or the regions as a table."
-    centres = _regions(table_from_frame(region_centres(path), str(path)), remedy)
+    table = table_from_frame(region_centres(path), str(path))
     sidecar = path.with_name(re.sub(r"\.nii(\.gz)?$", ".tsv", path.name, flags=re.IGNORECASE))
     if not sidecar.is_file():
-        return centres
-    listed = _regions(_read(sidecar, encoding)).drop(columns=["x", "y", "z"], errors="ignore")
+        return _regions(table, column, remedy)
+    centres = _regions(table, remedy=remedy)
+    listed = _regions(_read(sidecar, encoding), column).drop(columns=[*"xyz"], errors="ignore")
     if (
         "id" not in listed
         or not listed["id"].is_unique
