@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 MAX_PERMUTATIONS = 1_000_000
 MAX_REPEATS = 1_000
 SIZE_PREFIXES = ("", "K", "M", "G", "T")
-READING_OPTIONS = ("edge_order", "diagonal", "asymmetric", "fisher_z")
+READING_OPTIONS = ("edge_order", "diagonal", "asymmetric", "fisher_z", "edge_values")
+TRANSFORM_OPTIONS = ("transform", "shrinkage")
 # These change how a run goes about its work, but not what it finds.
 EXECUTION_OPTIONS = ("n_jobs", "max_memory", "batch_size")
 APPLY_OPTIONS = (
     *READING_OPTIONS,
+    *TRANSFORM_OPTIONS,
     *("categorical", "splines", "missing_covariates", "target_type", "positive_class"),
     *("exclude", "keep_damaged"),
     *("n_permutations", "null", "audit", "random_state"),
@@ -243,6 +245,17 @@ class Options:
         None, "average the two directions of an edge, or keep both", _words("average", "keep")
     )
     fisher_z: bool = _option(False, "transform correlations to Fisher z", SWITCH)
+    edge_values: str | None = _option(
+        None, "whether matrices hold Pearson's r or Fisher z; transform needs it", _words("r", "z")
+    )
+    transform: str | None = _option(
+        None,
+        "use the logarithm of each correlation matrix, or its partial correlations",
+        _words("log", "partial"),
+    )
+    shrinkage: float = _option(
+        0.3, "how far transform first moves each matrix towards the identity", _fraction(0.99)
+    )
 
     # Subjects
     exclude: Names = _option(None, "IDs of subjects to leave out", *SUBJECTS)
@@ -292,6 +305,13 @@ class Options:
             )
         if self.sparsity is not None and self.threshold != Options.threshold:
             raise InputError("sparsity takes the place of threshold. Give only one of them.")
+        if self.transform is None and self.shrinkage != Options.shrinkage:
+            raise InputError("shrinkage is part of transform. Give a transform, or drop it.")
+        if self.fisher_z and self.edge_values == "z":
+            raise InputError(
+                "fisher_z turns r into z, but edge_values says that they are z already. Pass "
+                "fisher_z=False (--no-fisher-z), or edge_values='r'."
+            )
         if self.model == "ridge" and self.aggregate != "sum":
             raise InputError("model='ridge' weighs each edge, so it takes no aggregate. Drop one.")
 

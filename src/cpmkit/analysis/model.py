@@ -19,10 +19,11 @@ from cpmkit.kernels.parallel import threads
 from cpmkit.kernels.sample import Sample
 from cpmkit.methods.cpm.fitting import Predictor
 from cpmkit.methods.linear import COVARIATES, Variant
-from cpmkit.options import READING_OPTIONS, Options
+from cpmkit.options import READING_OPTIONS, TRANSFORM_OPTIONS, Options
 from cpmkit.study.build import NO_ROW, Study, build_study
 from cpmkit.study.sample import sample_of
 from cpmkit.targets import Label, Target
+from cpmkit.transforms import apply_transforms
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -106,7 +107,8 @@ class Model:
             By default `full` if there are covariates, else `connectome`.
         network : {"both", "positive", "negative"}
         **reading
-            `edge_order`, `diagonal`, `asymmetric` or `fisher_z`, where they differ from training.
+            `edge_order`, `diagonal`, `asymmetric`, `fisher_z` or `edge_values`, where they differ
+            from training.
 
         Returns
         -------
@@ -138,7 +140,8 @@ class Model:
                     f"{len(lacking):,} of {len(data.values):,} subjects have no row in the {what} "
                     f"({some(lacking, 3)}). Give each a row, or leave out their connectomes."
                 )
-        sample, notes = self.admit(study)
+        with threads(None):
+            sample, notes = self.admit(study)
         for note in notes:
             warnings.warn(note, stacklevel=2)
         with threads(None):
@@ -149,8 +152,11 @@ class Model:
 
     def options_for_new_data(self, given: Mapping[str, object]) -> Options:
         """New data are read as the training data were, unless `given` says otherwise."""
-        names = (*READING_OPTIONS, "missing_covariates", "target_type")
-        inherited = {name: self.options[name] for name in names}
+        names = (*READING_OPTIONS, *TRANSFORM_OPTIONS, "missing_covariates", "target_type")
+        inherited = {name: self.options.get(name, getattr(Options, name)) for name in names}
+        if changed := [n for n in TRANSFORM_OPTIONS if given.get(n, inherited[n]) != inherited[n]]:
+            name = changed[0]
+            raise InputError(f"The model was fitted with {name}={inherited[name]!r}. Drop {name}.")
         trained = Options(harmonize=self.options["harmonize"])
         harmonize = site_column(trained, self.covariates.names) or trained.harmonize
         return Options.from_mapping({**inherited, **given, "harmonize": harmonize})
@@ -158,7 +164,8 @@ class Model:
     def admit(self, study: Study) -> tuple[Sample, list[str]]:
         """A new cohort numbered like the model's, and doubts about its connectomes.
 
-        The study's first covariates are the model's, in its coding.
+        The study's first covariates are the model's, in its coding. The edges go through those
+        transforms that need no other subject, since the model remembers nothing earlier of them.
         """
         sites = study.sites
         if sites is not None:
@@ -171,7 +178,10 @@ class Model:
             replace(self.covariates, values=covariates),
             self.kind,
             sites=sites,
+            edge_values=study.connectomes.edge_values,
+            ids=study.subjects,
         )
+        sample = apply_transforms(sample, [t for t in self.predictor.transforms if not t.learns])
         from_table = self.layout.from_table or study.connectomes.layout.from_table
         doubts = compare_with_training(
             sample, self.layout, self.predictor.networks, self.n_subjects, from_table

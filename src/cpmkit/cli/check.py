@@ -7,6 +7,7 @@ from cpmkit.cli.inputs import read_inputs
 from cpmkit.cli.settings import Settings, gather, require
 from cpmkit.cli.terminal import duration, progress_display, say
 from cpmkit.data.atlas import Atlas, fit_atlas
+from cpmkit.data.connectomes import as_connectomes
 from cpmkit.errors import some
 from cpmkit.methods.registry import prepare
 from cpmkit.options import Options
@@ -30,6 +31,7 @@ def execute(given: Settings) -> None:
     with progress_display() as progress:
         data, chosen = read_inputs(settings, progress)
     atlas, options = data.pop("atlas"), Options(**chosen)
+    data["connectomes"] = as_connectomes(data["connectomes"], options)
     study = build_study(**data, options=options)
     sample, method = prepare(study, options)
     options, atlas = method.options, fit_atlas(atlas, study.connectomes.layout)

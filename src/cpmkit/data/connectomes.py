@@ -58,6 +58,7 @@ class Connectomes:
     absent: tuple[tuple[str, str], ...] = ()  # (subject, reason) of people who have no row
     measures: dict[str, np.ndarray] = field(default_factory=dict)  # per row, such as mean_fd
     fisher_z: bool = False  # whether the values are known to be Fisher z already
+    stated_values: str | None = None  # the option edge_values
     integer_ids: bool = False  # whether the IDs were given as integers
     # Names of files and labels of rows may merely count. The pairing judges whether they are IDs.
     id_source: Literal["stated", "files", "rows"] = "stated"
@@ -67,6 +68,11 @@ class Connectomes:
     @property
     def ids_repeat(self) -> bool:
         return self.ids is not None and len(set(self.ids)) < len(self.ids)
+
+    @property
+    def edge_values(self) -> str | None:
+        """Whether the values are "r" or "z": by how they were made, else by the user's word."""
+        return "z" if self.fisher_z else self.stated_values
 
     @cached_property
     def missing(self) -> tuple[np.ndarray, np.ndarray]:
@@ -95,19 +101,37 @@ def as_connectomes(connectomes: Any, options: Options) -> Connectomes:
         Subjects × nodes × nodes, nodes × nodes × subjects, or subjects × edges. A DataFrame's
         index gives the IDs. A dict maps names to several connectomes of the same people.
     options : Options
-        `edge_order`, `diagonal`, `asymmetric` and `fisher_z` apply.
+        `edge_order`, `diagonal`, `asymmetric`, `fisher_z` and `edge_values` apply.
 
     Returns
     -------
     Connectomes
         It shares the memory of a C-contiguous float table that needs no transformation.
     """
+    built = _from_any(connectomes, options)
+    if options.edge_values in (None, built.stated_values):
+        return built
+    if built.stated_values:
+        raise InputError(
+            f"These connectomes were read with edge_values={built.stated_values!r}, but are used "
+            f"with {options.edge_values!r}. Pass the right one in both places."
+        )
+    return replace(built, stated_values=options.edge_values)
+
+
+def _from_any(connectomes: Any, options: Options) -> Connectomes:
     if isinstance(connectomes, Connectomes):
         return _transformed(connectomes) if options.fisher_z else connectomes
     if isinstance(connectomes, str | PathLike):
         raise InputError("Connectomes are data, not a path. Use cpmkit.io.read_connectomes first.")
     if isinstance(connectomes, Mapping):
-        return _side_by_side({str(k): as_connectomes(v, options) for k, v in connectomes.items()})
+        parts = {str(k): as_connectomes(v, options) for k, v in connectomes.items()}
+        if {part.edge_values for part in parts.values()} == {"r", "z"}:
+            raise InputError(
+                "Some of the connectomes are Fisher z, and edge_values says that the others are r. "
+                "Bring them to one scale with fisher_z=True (--fisher-z)."
+            )
+        return _side_by_side(parts)
     if isinstance(connectomes, pd.DataFrame | pd.Series):
         index = connectomes.index
         built = _from_values(connectomes, tuple(map(label_text, index)), options)

@@ -12,7 +12,7 @@ from cpmkit.errors import InputError
 
 def watch_file(connectomes: object) -> Callable[[], None]:
     """A quick check that refuses once the file behind the connectomes, if any, has changed."""
-    path = _mapped_path(getattr(connectomes, "values", connectomes))
+    path = mapped_path(getattr(connectomes, "values", connectomes))
     if path is None or not path.is_file():
         return lambda: None
     changed = InputError(
@@ -35,7 +35,7 @@ def watch_file(connectomes: object) -> Callable[[], None]:
     return check
 
 
-def _mapped_path(values: object) -> Path | None:
+def mapped_path(values: object) -> Path | None:
     while isinstance(values, np.ndarray):
         if isinstance(values, np.memmap) and values.filename:
             return Path(values.filename)

@@ -51,6 +51,9 @@ class BaseCPM(BaseEstimator):
     diagonal: bool = Options.diagonal
     asymmetric: str | None = Options.asymmetric
     fisher_z: bool = Options.fisher_z
+    edge_values: str | None = Options.edge_values
+    edge_transform: str | None = Options.transform  # `transform` is a method in scikit-learn
+    shrinkage: float = Options.shrinkage
     random_state: int = Options.random_state
     n_jobs: int | None = Options.n_jobs
 
@@ -115,7 +118,9 @@ class BaseCPM(BaseEstimator):
 
     def _options(self, columns: Columns) -> Options:
         own = {field.name for field in fields(self)} & {field.name for field in fields(Options)}
-        options = Options(**{name: getattr(self, name) for name in own})
+        options = Options(
+            **{name: getattr(self, name) for name in own}, transform=self.edge_transform
+        )
         # Like `covariates`, these refer to the columns of X.
         named: dict[str, Any] = {
             option: tuple(map(columns.name, columns.find(getattr(options, option), option))) or None
@@ -129,13 +134,15 @@ class BaseCPM(BaseEstimator):
         X = as_features(X)
         self._columns.check(X, type(self).__name__)
         edges, table = self._columns.split(X)
-        values = align(as_connectomes(edges, self._settings), self._layout)
+        data = as_connectomes(edges, self._settings)
+        values = align(data, self._layout)
         table = pd.DataFrame(index=range(len(values))) if table is None else table
         covariates, sites = recode(table, self._coding), None
         if isinstance(site := self._settings.harmonize, str):
             codes = covariates.values[:, covariates.names.index(site)]
             sites = np.nan_to_num(codes, nan=-1).astype(np.int64)
         sample = Sample(values, np.arange(len(values)), covariates, self._kind, sites=sites)
+        sample = replace(sample, edge_values=data.edge_values)
         with threads(self._settings.n_jobs):
             strengths, predictions = self._predictor.predict(sample)
         return strengths[0], predictions[:, 0]

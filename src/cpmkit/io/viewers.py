@@ -78,14 +78,17 @@ def read_origin(masks: Iterable[Path]) -> Origin | None:
             arrays = dict(np.load(file, allow_pickle=False))
         saved = json.loads(arrays["origin"].item())
         signatures = load_part(arrays | {"kind": "signatures"})
-        origin = Origin(load_part(saved["edges"]), signatures, saved["target"])
+        layout, transform = load_part(saved["edges"]), saved.get("transform", {})
+        origin = Origin(layout, signatures, saved["target"], transform)
         return origin if set(map(_digest, masks)) <= set(arrays["files"]) else None
     except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
         raise InputError(f"{path} is damaged ({error}). Export the result again.") from None
 
 
 def _write_origin(origin: Origin, files: list[Path], path: Path) -> None:
-    document = json.dumps({"edges": save_part(origin.layout), "target": origin.target})
+    document = json.dumps(
+        {"edges": save_part(origin.layout), "target": origin.target, "transform": origin.transform}
+    )
     digests = [_digest(file) for file in files]
     np.savez(path, origin=document, files=digests, **save_part(origin.signatures))
 

@@ -41,6 +41,10 @@ class Sample:
     strata: np.ndarray | None = None
     sites: np.ndarray | None = None  # to be harmonised
     transforms: tuple[EdgeTransform, ...] = ()  # those that `values` have been through
+    # For a transform of whole matrices
+    layout: Layout | None = None
+    edge_values: str | None = None  # "r" or "z", if `values` are known to be that
+    ids: np.ndarray | None = None  # to name a subject whose matrix is refused
 
     def __post_init__(self) -> None:
         # Numba compiles again for read-only arrays, so make every input one.
@@ -72,6 +76,7 @@ class Sample:
             groups=take(self.groups),
             strata=take(self.strata),
             sites=take(self.sites),
+            ids=take(self.ids),
         )
 
 

@@ -1,5 +1,6 @@
 """Which method a study gets, and all else that is settled before its first fit."""
 
+from cpmkit.kernels.parallel import threads
 from cpmkit.kernels.sample import Sample
 from cpmkit.methods.base import Method
 from cpmkit.methods.cpm.method import CPM
@@ -24,4 +25,5 @@ def prepare(study: Study, options: Options) -> tuple[Sample, Method]:
     )
     if not isinstance(options.model, str):
         study.kind.check_estimator(options.model)
-    return fit_transforms(sample_of(study), None, options), method_of(options)
+    with threads(options.n_jobs):
+        return fit_transforms(sample_of(study), None, options), method_of(options)

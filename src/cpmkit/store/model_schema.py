@@ -23,6 +23,7 @@ from cpmkit.methods.cpm.strengths import Networks
 from cpmkit.methods.linear import LinearModels, Variant
 from cpmkit.targets import KINDS, kind_named
 from cpmkit.transforms.harmonize import Harmonizer
+from cpmkit.transforms.spectral import Spectral
 
 Document = dict[str, Any]
 
@@ -44,6 +45,7 @@ PARTS = {
     "design": Part(Encoder, "levels knots fill whitening", means="mean", scales="scale"),
     "variant": Part(Variant, "model network"),
     # Edge transforms
+    "spectral": Part(Spectral, "function shrinkage n_nodes order"),
     "combat": Part(
         Harmonizer,
         "sites weights kept",

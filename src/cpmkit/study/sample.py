@@ -14,4 +14,7 @@ def sample_of(study: Study) -> Sample:
         study.groups,
         study.strata,
         study.sites,
+        layout=study.connectomes.layout,
+        edge_values=study.connectomes.edge_values,
+        ids=study.subjects,
     )

@@ -8,9 +8,10 @@ import numpy as np
 from cpmkit.kernels.sample import EdgeTransform, Sample
 from cpmkit.options import Options
 from cpmkit.transforms.harmonize import Harmonizer
+from cpmkit.transforms.spectral import Spectral
 
 # In the order in which they act. Those that need no other subject come first.
-TRANSFORMS: tuple[type[EdgeTransform], ...] = (Harmonizer,)
+TRANSFORMS: tuple[type[EdgeTransform], ...] = (Spectral, Harmonizer)
 
 
 def transforms_learn(options: Options) -> bool:

@@ -19,6 +19,7 @@ from cpmkit.methods.linear import variants_of
 from cpmkit.options import Options
 from cpmkit.study.build import Study, build_study
 from cpmkit.study.sample import sample_of
+from cpmkit.transforms import fit_transforms
 from cpmkit.workflows.external.application import Application, Cohort
 
 
@@ -29,11 +30,14 @@ def apply_masks(masks: object, cohort: Cohort, given: dict[str, Any]) -> Applica
             "The model must be a Result, its .model, or a pair (positive mask, negative mask). "
             "Open a saved folder with cpmkit.load, and mask files with cpmkit.io.read_masks."
         )
-    options = Options.from_mapping(given)
+    origin = getattr(masks, "origin", None)
+    trained = origin.transform if origin and "transform" not in given else {}
+    options = Options.from_mapping(trained | given)
     data = as_connectomes(cohort.connectomes, options)
     networks = _networks(masks, data.layout, options)
     study = build_study(data, *cohort.columns, options)
-    sample = sample_of(study)
+    with threads(options.n_jobs):
+        sample = fit_transforms(sample_of(study), None, options)
     mean = _cohort_mean(sample, networks[0] | networks[1])
     summing = Networks(EdgeSets.from_masks(networks[None]), mean, np.ones_like(mean), False, "sum")
     with threads(options.n_jobs):
@@ -48,7 +52,7 @@ def apply_masks(masks: object, cohort: Cohort, given: dict[str, Any]) -> Applica
         strengths,
         np.array([positive, -negative, positive - negative]),
         list(_notes(study, networks)),
-        origin=getattr(masks, "origin", None),
+        origin=origin,
         cohort=cohort,
     )
 

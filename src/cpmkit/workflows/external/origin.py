@@ -1,6 +1,6 @@
 """What is known of the sample that a model or a pair of masks was trained on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from cpmkit.data.connectomes import align
 from cpmkit.data.layout import Layout
 from cpmkit.data.names import name_key
 from cpmkit.errors import InputError
+from cpmkit.options import TRANSFORM_OPTIONS
 from cpmkit.study.build import Study
 from cpmkit.study.sample import sample_of
 
@@ -23,10 +24,13 @@ class Origin:
     layout: Layout
     signatures: Signatures
     target: str | None
+    transform: dict[str, object] = field(default_factory=dict)  # its options, if there was one
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        return cls(model.layout, model.signatures, model.target)
+        names = TRANSFORM_OPTIONS if model.options.get("transform") else ()
+        transform = {name: model.options[name] for name in names}
+        return cls(model.layout, model.signatures, model.target, transform)
 
     def can_read(self, layout: Layout) -> bool:
         """Masks, unlike a model, also apply to connectomes with other edges than training had."""

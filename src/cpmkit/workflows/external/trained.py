@@ -42,8 +42,8 @@ def apply_model(trained: Findings | Model, cohort: Cohort, given: dict[str, Any]
         coding = _with_further_columns(coding, covariates, options)
     data = as_connectomes(cohort.connectomes, options)
     study = build_study(data, *cohort.columns, options, trained=coding, kind=kind)
-    sample, doubts = model.admit(study)
     with threads(options.n_jobs):
+        sample, doubts = model.admit(study)
         strengths, predictions = model.predictor.predict(sample)
 
     return Application(
@@ -100,6 +100,9 @@ def _notes(model: Model, study: Study, given: dict[str, Any]) -> Iterator[str]:
     new, known = study.connectomes.layout, model.layout
     if new.from_table and new.order and "edge_order" not in given:
         yield f"The table was read in {new.order} edge order, as in training."
+    data = study.connectomes
+    if model.options.get("transform") and not (data.fisher_z or "edge_values" in given):
+        yield f"The edges were read as {data.edge_values}, as in training (edge_values)."
     if not (new.node_names and known.node_names) and not (
         new.feature_names and known.feature_names
     ):
