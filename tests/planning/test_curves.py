@@ -1,11 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import cpmkit
 from cpmkit.data.connectomes import as_connectomes
 from cpmkit.planning import learning_curve, power_curve
 from cpmkit.planning.learning import entry_fractions
-from cpmkit.report.planning import plot_learning_curve, plot_power_curve, render_plan
+from cpmkit.report.planning import plot_learning_curve, plot_power_curve, power_answer, render_plan
 from cpmkit.simulate import cohort
 from cpmkit.study.build import build_study
 
@@ -79,3 +80,24 @@ def test_thinned_training_sets_keep_groups_whole_and_classes_balanced():
         assert np.array_equal(kept[::2], kept[1::2])
         assert kept.sum() == 50
         assert abs(kept[cases].sum() - 10) <= 2
+
+
+@pytest.mark.parametrize(
+    ("powers", "answer"),
+    [
+        ([0.2, 0.5, 0.9], "between 100 and 200 subjects"),
+        ([0.2, 0.3, 0.7], "more than 200 subjects"),
+        ([0.85, 0.7, 0.9], "between 100 and 200 subjects"),
+        ([0.8, 0.9, 1.0], "50 subjects or fewer"),
+    ],
+)
+def test_the_plan_answers_how_many_subjects(powers, answer):
+    table = pd.DataFrame({"n_subjects": [50, 100, 200], "power": powers})
+    assert answer in power_answer(table.assign(power_low=0.1, power_high=1))
+
+
+def test_the_plan_states_given_and_default_assumptions():
+    design = {"n_nodes": 12, "n_sites": 2}
+    html = render_plan(power_curve([40], design=design, n_datasets=2, n_permutations=19, cv=3))
+    for assumed in ("explain 30%", "12 nodes", "2 sites", "cv = 3", "19 permutations"):
+        assert assumed in html

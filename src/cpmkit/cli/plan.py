@@ -13,7 +13,7 @@ from cpmkit.cli.terminal import progress_display, say, say_table
 from cpmkit.errors import InputError
 from cpmkit.planning import learning_curve, power_curve
 from cpmkit.progress import Progress
-from cpmkit.report.planning import render_plan
+from cpmkit.report.planning import learning_answer, power_answer, render_plan
 from cpmkit.store.safe_output import check_destination, own_files, staged
 from cpmkit.store.tables import write_table
 
@@ -32,6 +32,7 @@ def execute(given: Settings) -> None:
     with progress_display() as progress:
         table = curve(settings, progress)
     say_table(table)
+    say(f"\n{power_answer(table) if name == 'power' else learning_answer(table)}")
     if folder:
         with staged(folder, overwrite=overwrite, kind="plan") as staging:
             write_table(table, staging / f"{name}.tsv")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
+from cpmkit.analysis.record import options_as_json
 from cpmkit.data.connectomes import as_connectomes
 from cpmkit.errors import InputError, suggest
 from cpmkit.options import Options
@@ -56,7 +57,8 @@ def power_curve(
     DataFrame
         One row per size: `n_subjects`, the headline's `model` and `metric`, `power` with the 95%
         interval that the simulation leaves (`power_low`, `power_high`), and the medians of the
-        headline's `score` and of its `interval_width`.
+        headline's `score` and of its `interval_width`. Its `attrs` hold the `design` and the
+        `settings` that were assumed.
     """
     settings = Options.from_mapping(DEFAULTS | options | FIXED)
     design = dict(design or {})
@@ -77,7 +79,13 @@ def power_curve(
         assert headline is not None
         headlines.append({"n_subjects": n_subjects, **headline})
     by_size = pd.DataFrame(headlines).groupby("n_subjects")
-    return pd.DataFrame([_summarise(part, alpha) for _, part in by_size])
+    table = pd.DataFrame([_summarise(part, alpha) for _, part in by_size])
+    defaults = {name: own.default for name, own in signature(cohort).parameters.items()}
+    table.attrs = {
+        "design": defaults | design,
+        "settings": {"n_datasets": n_datasets, "alpha": alpha, **options_as_json(vars(settings))},
+    }
+    return table
 
 
 def _check_plan(

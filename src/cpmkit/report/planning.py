@@ -1,12 +1,18 @@
 """Figures and a page for a power curve and a learning curve."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from cpmkit.analysis.wording import interval, metric_name, number, percent
+from cpmkit.analysis.record import options_as_json
+from cpmkit.analysis.wording import count, interval, listing, metric_name, number, percent
+from cpmkit.audit.headline import is_better
 from cpmkit.errors import InputError
+from cpmkit.options import EXECUTION_OPTIONS, Options
+from cpmkit.planning.power import FIXED
 from cpmkit.report.page import render
 from cpmkit.report.style import FAINT, MUTED, SLATE, embed, panel, styled
 from cpmkit.report.tables import Table
@@ -54,6 +60,92 @@ def render_plan(power: pd.DataFrame | None = None, learning: pd.DataFrame | None
     )
 
 
+def power_answer(power: pd.DataFrame) -> str:
+    """How many subjects, in a sentence. Only sizes that were simulated are named."""
+    power = power.sort_values("n_subjects")
+    rows, goal = power.to_dict("records"), f"{percent(USUAL_POWER)} power"
+
+    def gave(row: int) -> str:
+        own = rows[row]
+        bounds = f"{own['power_low']:.0%} to {own['power_high']:.0%}"
+        return f"{own['n_subjects']:,} gave {own['power']:.0%} (95% CI {bounds})"
+
+    short = [index for index, row in enumerate(rows) if row["power"] < USUAL_POWER]
+    if not short:
+        return f"{rows[0]['n_subjects']:,} subjects or fewer give {goal}: {gave(0)}."
+    last = short[-1]
+    n_short = f"{rows[last]['n_subjects']:,}"
+    if last == len(rows) - 1:
+        return f"{goal} takes more than {n_short} subjects: {gave(last)}."
+    return (
+        f"{goal} takes between {n_short} and {rows[last + 1]['n_subjects']:,} subjects: "
+        f"{gave(last)}, and {gave(last + 1)}."
+    )
+
+
+def learning_answer(learning: pd.DataFrame) -> str:
+    """What the last step of the curve gained, in a sentence."""
+    steps = [
+        f"{number(row['score'])} with {row['n_train']:,.0f}"
+        for row in learning.to_dict("records")[-2:]
+    ]
+    text = f"Held-out {_score_name(learning)} was {listing(steps)} training subjects"
+    if len(steps) < 2:
+        return f"{text}; one size cannot tell whether more would help."
+    before, last = learning.iloc[-2], learning.iloc[-1]
+    if is_better(last["metric"], last["score"], before["score"]):
+        return f"{text}, so more subjects may still improve the model."
+    return f"{text}, so the last subjects added did not improve the model."
+
+
+def power_assumptions(power: pd.DataFrame) -> Iterator[str]:
+    """Nothing for a table that has lost its `attrs`, as one read from a file has."""
+    if not power.attrs:
+        return
+    design, settings = power.attrs["design"], power.attrs["settings"]
+    yield (
+        f"The edges explain {percent(design['true_r2'])} of the target’s variance"
+        + (", before it is cut into two classes" if design["binary"] else "")
+        + ". That is the best that any model could do; CPM reaches less."
+    )
+    if design["binary"]:
+        yield f"The positive class is {percent(design['prevalence'])} of the subjects."
+    yield (
+        f"There are {count(design['n_nodes'], 'node')}, and "
+        f"{count(design['n_signal_edges'] or design['n_nodes'], 'edge')} carry the signal equally. "
+        "More nodes, or unequal edges, may take more subjects."
+    )
+    if design["counts"]:
+        yield f"The edges are counts, of which {percent(design['zero_fraction'])} are zero."
+    motion = f"Head motion explains {percent(design['confound_r2'])}, and is a covariate"
+    if design["spurious_share"] is not None:
+        motion += f"; the edges owe it {percent(design['spurious_share'])} of their apparent R²"
+    yield f"{motion}." if design["confound_r2"] else "Nothing confounds the target."
+    yield (
+        f"The means of {design['n_sites']} sites spread by {design['site_effect']:g} SD."
+        if design["n_sites"] > 1
+        else "All subjects are from one site."
+    )
+    yield (
+        f"Families of {design['family_size']} share {percent(design['family_share'])} of the "
+        "variance."
+        if design["family_size"] > 1
+        else "No subjects are related."
+    )
+    usual = options_as_json(vars(Options()))
+    unsaid = {*FIXED, *EXECUTION_OPTIONS, "n_permutations", "random_state"}
+    changed = [
+        f"{name} = {settings[name]}"
+        for name, value in usual.items()
+        if name not in unsaid and settings[name] != value
+    ]
+    yield (
+        f"Of each size, {count(settings['n_datasets'], 'cohort')} were analysed with "
+        f"{listing(changed) or 'the default options'}. An effect counts as found at one-sided "
+        f"p ≤ {settings['alpha']:g}, from {count(settings['n_permutations'], 'permutation')}."
+    )
+
+
 def _power_section(power: pd.DataFrame) -> dict[str, object]:
     rows = [
         [
@@ -67,6 +159,8 @@ def _power_section(power: pd.DataFrame) -> dict[str, object]:
     ]
     columns = ["Subjects", "Power", "95% CI", f"Median {_score_name(power)}", "Interval width"]
     return {
+        "answer": power_answer(power),
+        "assumptions": list(power_assumptions(power)),
         "curve": embed(plot_power_curve(power)),
         "width": embed(plot_interval_width(power)),
         "table": Table("Power by sample size", columns, rows),
@@ -85,6 +179,7 @@ def _learning_section(learning: pd.DataFrame) -> dict[str, object]:
     ]
     columns = ["Share", "Training subjects", _score_name(learning), "95% CI"]
     return {
+        "answer": learning_answer(learning),
         "curve": embed(plot_learning_curve(learning)),
         "table": Table("Score by training size", columns, rows),
     }
