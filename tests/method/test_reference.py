@@ -64,6 +64,8 @@ def test_metrics_are_scikit_learns(classify):
         expected = {
             "roc_auc": sk.roc_auc_score(y, predicted),
             "balanced_accuracy": sk.balanced_accuracy_score(y, called),
+            "sensitivity": sk.recall_score(y, called),
+            "specificity": sk.recall_score(y, called, pos_label=0),
             "f1": sk.f1_score(y, called),
             "log_loss": sk.log_loss(y, predicted),
         }

@@ -8,7 +8,7 @@ from sklearn import metrics as sk
 
 from tests.reference.prepare import varies
 
-NO_DIFFERENCE = ("r", "r_within", "spearman", "f1")
+NO_DIFFERENCE = ("r", "r_within", "spearman", "f1", "sensitivity", "specificity")
 LOSSES = ("mse", "mae", "log_loss")
 CHANCE = {"explained_variance": 0} | dict.fromkeys(
     ("roc_auc", "roc_auc_pooled", "roc_auc_within", "balanced_accuracy"), 0.5
@@ -86,6 +86,8 @@ class HeldOut:
             "roc_auc": auc(y, predicted, self.fold),
             "roc_auc_pooled": auc(y, predicted),
             "balanced_accuracy": (sensitivity + specificity) / 2,
+            "sensitivity": sensitivity,
+            "specificity": specificity,
             "accuracy": np.mean((predicted > 0.5 + 1e-12) == y),
             "f1": f1,
             "log_loss": log_loss,

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from scipy.stats import binomtest
-from sklearn.metrics import roc_curve
+from sklearn.metrics import auc, roc_curve
 
 from cpmkit import InputError, report
 from cpmkit.report import plots
@@ -56,11 +56,28 @@ def test_many_subjects_are_subsampled_and_the_figure_says_so():
 
 def test_roc_matches_scikit_learn_with_ties():
     result = studies.classification()
-    result = replace(result, predictions=result.predictions.round({"predicted": 1}))
-    table = held_out(result, "full")
-    expected = roc_curve(table["observed"], table["predicted"], drop_intermediate=False)[:2]
-    curve = plots.plot_roc(result).axes[0].lines[1]
-    np.testing.assert_allclose(curve.get_data(), expected)
+    table = held_out(result, "full").round({"predicted": 1}).assign(fold=1)
+    result = replace(result, predictions=table, scores=result.scores.query("model == 'full'"))
+    false, true, _ = roc_curve(table["observed"], table["predicted"], drop_intermediate=False)
+    x = np.linspace(0.001, 0.999, 200)
+    curve = plots.plot_roc(result).axes[0].lines[1].get_data()
+    np.testing.assert_allclose(np.interp(x, *curve), np.interp(x, false, true), atol=1e-6)
+
+
+@pytest.mark.parametrize("study", [studies.classification, studies.masks])
+def test_the_roc_curve_has_the_area_that_the_table_gives(study):
+    scores = study().scores.query("metric == 'roc_auc' and network in ['both', 'none']")
+    scores = scores.set_index("model")["value"].filter(["full", "connectome", "covariates"])
+    curves = plots.plot_roc(study()).axes[0].lines[1:]
+    areas = [auc(*curve.get_data()) for curve in curves]
+    assert areas == pytest.approx(list(scores), abs=1e-6)
+
+
+def test_the_confusion_matrix_shows_the_tables_sensitivity_and_specificity():
+    result = studies.classification()
+    scores = result.scores.query("model == 'full' and network == 'both'").set_index("metric")
+    shares = plots.plot_confusion(result).axes[0].collections[0].get_array()
+    np.testing.assert_allclose(np.diag(shares), scores["value"][["specificity", "sensitivity"]])
 
 
 def test_calibration_matches_scipy():

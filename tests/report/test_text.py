@@ -197,3 +197,39 @@ def test_every_outlier_and_duplicate_is_named():
     tables = {"outliers": outliers, "duplicates": duplicates}
     page = report.render_report(replace(studies.features(), diagnostics=tables))
     assert set(re.findall(r"person\d+", page)) == set(names)
+
+
+def test_a_classification_gives_its_counts_rates_and_direction():
+    result = studies.classification()
+    n_patients = int(studies.cohort(binary=True).target.sum())
+    methods = report.methods_paragraph(result)
+    assert f"“patient” (n = {n_patients}), against “control” (n = {120 - n_patients})" in methods
+    assert "A positive edge was higher in “patient”" in methods
+    assert "folds stratified by class" in methods
+    assert "group" not in methods
+    assert "sensitivity of 0." in report.results_paragraph(result)
+    assert not result.nulls.columns.str.contains("sensitivity|specificity").any()
+
+
+@pytest.mark.parametrize(
+    ("low", "p", "explained"),
+    [(-0.1, 0.01, "although p is small"), (0.1, 0.2, "the test decides"), (0.1, 0.01, None)],
+)
+def test_a_p_value_at_odds_with_its_interval_is_explained(low, p, explained):
+    result = studies.with_headline(studies.plain(), ci_low=low, p_value=p)
+    text = " ".join(report.summary_text(result).split())
+    assert explained in text if explained else "The interval" not in text
+
+
+@pytest.mark.parametrize(
+    ("reason", "prose"),
+    [
+        ("failing the filter fd<=0.2", "fd at most 0.2: 1"),
+        ("failing the filter site not in ['A', 'B']", "site not among A and B: 1"),
+        ("no value for the filter qc == OK", "missing qc: 1"),
+        ("named in exclude", "chosen by the authors: 1"),
+    ],
+)
+def test_methods_have_no_command_syntax(reason, prose):
+    result = replace(studies.plain(), excluded=pd.DataFrame({"subject": [1], "reason": [reason]}))
+    assert prose in report.methods_paragraph(result)

@@ -14,12 +14,13 @@ import xxhash
 from cpmkit.analysis.run import Covariate, Labels, Permutations, Run
 from cpmkit.analysis.validation import Estimates, headline_of
 from cpmkit.data.atlas import Atlas
-from cpmkit.inference.intervals import METHOD
+from cpmkit.inference.intervals import describe_bootstrap
 from cpmkit.inference.software import software, versions
 from cpmkit.kernels.parallel import slices
 from cpmkit.methods.metrics import Key
 from cpmkit.options import EXECUTION_OPTIONS, Options
 from cpmkit.study.build import Study
+from cpmkit.study.sample import sample_of
 from cpmkit.study.splits import Splits
 
 # Code from these is pinned by the versions in `software`.
@@ -72,7 +73,7 @@ def describe_run(
         options=options_as_json(vars(options)),
         seed=options.random_state,
         test=test,
-        intervals=METHOD,
+        intervals=describe_bootstrap(sample_of(study), estimates.repeats),
         headline=headline_of(estimates) if scored else None,
         common_metric=prediction_key(estimates).metric.removesuffix("_within") if scored else None,
     )

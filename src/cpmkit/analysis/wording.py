@@ -20,6 +20,8 @@ METRICS = {
     "roc_auc_within": "AUC within strata",
     "roc_auc_pooled": "pooled AUC",
     "balanced_accuracy": "balanced accuracy",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
     "accuracy": "accuracy",
     "f1": "F1",
     "log_loss": "log loss",

@@ -23,12 +23,19 @@ from cpmkit.targets import METRICS
 
 N_RESAMPLES = 200
 Z_95 = 1.959964
-METHOD = (
-    "a bootstrap of subjects, groups or held-out sites, widened for the overlap of training sets"
-)
 CONSTANT = Variant("constant", "none")
 # These three were set by simulation; see `_training_variances`.
 LEAST_NOISE_VARIANCE, FOLDS_PER_VARIANCE, FADING = 1.5, 3, 40
+
+
+def describe_bootstrap(sample: Sample, repeats: Sequence[HeldOut] | None = None) -> str:
+    """A phrase for Methods. Only a cross-validation has `repeats`."""
+    units = "subjects" if sample.groups is None else "whole groups of subjects"
+    if repeats is None:
+        return f"a bootstrap of {units}"
+    if _held_out_sites(repeats, sample) is not None:
+        units = "the held-out sites"
+    return f"a bootstrap of {units}, widened for the overlap of training sets"
 
 
 def resampling_weights(n_subjects: int, groups: np.ndarray | None, seed: int) -> np.ndarray:
@@ -253,6 +260,8 @@ def _with_unseen_errors(
     constant = held.kind.guess(held.observed)[None]
     guessing = score([replace(held, predictions=constant, variants=(CONSTANT,))])
     chance = {key.metric: np.nan_to_num(value[0]) for key, value in guessing.items()}
+    # A constant calls everyone alike, which is perfect on one side of a trade-off. A coin is not.
+    chance |= {name: own.chance for name, own in METRICS.items() if not own.is_tested}
     weights = np.random.default_rng([seed, 3]).exponential(1 / (count + 1), N_RESAMPLES)
     shares = {  # seeded by name, so that an interval does not depend on which other models ran
         variant: np.random.default_rng([seed, *"/".join(variant).encode()]).permutation(weights)

@@ -124,5 +124,7 @@ def tested_scores(scores: Scores, options: Options) -> Statistics:
     return {
         str(key): np.nan_to_num(values) if key.measure.scale == "correlation" else values
         for key, values in scores.items()
-        if key.model != untested and (key.model != "increment" or key.metric == "partial_r")
+        if key.measure.is_tested
+        and key.model != untested
+        and (key.model != "increment" or key.metric == "partial_r")
     }

@@ -172,8 +172,11 @@ def classification_rates(
     prevalence: np.ndarray,
     weights: np.ndarray,
 ) -> np.ndarray:
-    """Balanced accuracy and F1 at the training prevalence, accuracy at 0.5, and the mean loss."""
-    rates = np.empty((4, len(values), max(values.shape[1], len(weights))))
+    """Balanced accuracy, sensitivity, specificity, accuracy, F1 and the mean loss.
+
+    Accuracy cuts at 0.5, and the other rates at the training prevalence.
+    """
+    rates = np.empty((6, len(values), max(values.shape[1], len(weights))))
     for variant in range(len(values)):
         for row in range(rates.shape[2]):
             x, loss = values[variant, row % values.shape[1]], losses[variant, row % values.shape[1]]
@@ -188,9 +191,12 @@ def classification_rates(
                 hits += call * y[i]
                 correct += w[i] * (y[i] if x[i] > 0.5 + 1e-9 else 1 - y[i])
                 lost += w[i] * loss[i]
+            sensitivity = hits / positives
             specificity = 1 - (called - hits) / (total - positives)
-            rates[0, variant, row] = 0.5 * (hits / positives + specificity)
-            rates[1, variant, row] = correct / total
-            rates[2, variant, row] = 2 * hits / (called + positives)
-            rates[3, variant, row] = lost / total
+            rates[0, variant, row] = 0.5 * (sensitivity + specificity)
+            rates[1, variant, row] = sensitivity
+            rates[2, variant, row] = specificity
+            rates[3, variant, row] = correct / total
+            rates[4, variant, row] = 2 * hits / (called + positives)
+            rates[5, variant, row] = lost / total
     return rates

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cpmkit.analysis.findings import Findings
-from cpmkit.analysis.wording import count, estimate, listing, metric_name, number
+from cpmkit.analysis.wording import ALPHA, count, estimate, interval, listing, metric_name, number
 from cpmkit.audit import headline
 from cpmkit.report import lookup
 from cpmkit.report.methods import method_view
@@ -81,13 +81,52 @@ def meaning(findings: Findings) -> str:
     sentences = [withheld(findings), confounded(findings), despite_headline(findings)]
     if row["metric"] == "partial_r":
         sentences.append("Partial r relates what the edges predict to what the covariates miss.")
-    sentences.append(gain(findings))
+    sentences += [test_and_interval(findings), gain(findings)]
     if row["metric"].endswith("_within") and (strata := findings.record.strata):
         sentences.append(f"Only subjects with the same {strata.name} are compared.")
     n_sides = 2 if headline.is_two_sided(findings) else 1
     if row["p_value"] * (findings.record.test.n_permutations + 1) < 1.5 * n_sides:
         sentences.append("No permutation did as well, so p is the smallest that they can give.")
     return " ".join(filter(None, [*sentences, method_view(findings).caveat(findings)]))
+
+
+def test_and_interval(findings: Findings) -> str:
+    """Why the headline's p-value and its interval seem to disagree, where they do."""
+    row = findings.headline
+    if row is None or row[["ci_low", "ci_high", "p_value"]].isna().any():
+        return ""
+    chance = headline.chance(findings, row["metric"], row["model"])
+    if row["p_value"] <= ALPHA and row["ci_low"] <= chance <= row["ci_high"]:
+        return (
+            f"The {lookup.sides(findings)} p-value asks whether there is any link. The interval "
+            "asks how well the model would predict new subjects, which is less certain, so it can "
+            "include chance although p is small."
+        )
+    bounds = (row["ci_low"], row["ci_high"])
+    if row["p_value"] > ALPHA and all(headline.is_better(row["metric"], b, chance) for b in bounds):
+        return (
+            "The interval excludes chance, yet scores this good were not rare among the "
+            "permutations. The interval is an approximation, so the test decides."
+        )
+    return ""
+
+
+def rates(findings: Findings) -> str:
+    """Sensitivity and specificity with their cut-off, where the result has them."""
+    model = lookup.fullest_model(findings)
+    rows = [lookup.score(findings, model, metric) for metric in ("sensitivity", "specificity")]
+    phrases = [
+        f"a {row['metric']} of {number(row['value'])} "
+        f"(95% CI {interval(row['ci_low'], row['ci_high'])})"
+        for row in filter(None, rows)
+    ]
+    if not phrases:
+        return ""
+    return (
+        f"{lookup.model_name(findings, model)} had {listing(phrases)}. The cut-off on the "
+        "predicted probability was the positive class’s share in training (on average "
+        f"{number(findings.predictions['baseline'].mean())})."
+    )
 
 
 def withheld(findings: Findings) -> str:

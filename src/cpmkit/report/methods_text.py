@@ -7,6 +7,7 @@ from cpmkit.analysis.run import Covariate, Run
 from cpmkit.analysis.wording import capital, count, listing, metric_name, percent
 from cpmkit.audit import headline
 from cpmkit.audit.halves import N_PAIRS
+from cpmkit.data.filters import parse_conditions
 from cpmkit.report import lookup, sample
 from cpmkit.report.methods import method_view
 from cpmkit.report.targets import target_view
@@ -20,6 +21,17 @@ _HEADLINES = {
     "roc_auc_within": "the area under the ROC curve (AUC) over pairs from the same stratum",
     "partial_r": "the partial correlation of prediction and target, given the covariates",
     "log_loss": "the log loss",
+}
+_RELATIONS = {
+    "==": "equal to",
+    "=": "equal to",
+    "!=": "other than",
+    "<": "below",
+    "<=": "at most",
+    ">": "above",
+    ">=": "at least",
+    "in": "among",
+    "not in": "not among",
 }
 # By a word of the method that the run recorded.
 _NULL_SOURCES = {
@@ -84,7 +96,7 @@ def _subjects(findings: Findings) -> Iterator[str]:
     run, reasons = findings.record, sample.exclusions(findings)
     text = f"The analysis included {count(run.n_subjects, 'subject')}"
     if reasons:
-        shown = [f"{reason}: {len(subjects):,}" for reason, subjects in reasons.items()]
+        shown = [f"{_in_prose(reason)}: {len(subjects):,}" for reason, subjects in reasons.items()]
         text += f", after {len(findings.excluded):,} had been left out"
         if len(shown) <= _MOST_REASONS:
             text += f" ({'; '.join(shown)})"
@@ -101,6 +113,18 @@ def _subjects(findings: Findings) -> Iterator[str]:
             yield "Missing covariates took their training means."
 
 
+def _in_prose(reason: str) -> str:
+    """A reason for leaving subjects out, without the syntax of `where` and `exclude`."""
+    how, _, text = reason.partition(" the filter ")
+    if not text:
+        return "chosen by the authors" if reason == "named in exclude" else reason
+    condition = parse_conditions(text)[0]
+    if how != "failing":
+        return f"missing {condition.column}"
+    relation = f"{_RELATIONS[condition.relation]} {listing(condition.values)}"
+    return f"failing the criterion of {condition.column} {relation}"
+
+
 def _covariate(covariate: Covariate) -> str:
     if covariate.levels:
         return f"{covariate.name} ({count(len(covariate.levels), 'category', 'categories')})"
@@ -112,6 +136,9 @@ def _covariate(covariate: Covariate) -> str:
 def _validation(findings: Findings) -> Iterator[str]:
     run, options = findings.record, findings.record.options
     text = f"We used cross-validation ({lookup.scheme(findings)})"
+    spread = [*(["class"] if run.classes else []), *([run.strata.name] if run.strata else [])]
+    if spread and isinstance(options["cv"], int):
+        text += f" with folds stratified by {listing(spread)}"
     if run.groups:
         text += f", in which subjects with the same {run.groups.name} stayed together"
     yield f"{text}, and learnt each of the following steps from the training subjects alone."

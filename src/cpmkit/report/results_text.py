@@ -32,7 +32,7 @@ def results_paragraph(findings: Findings) -> str:
         sentences.append(words(findings.verdicts.checks["leakage"].reasons))
     elif findings.headline is not None:
         sentences += [finding.withheld(findings), finding.confounded(findings)]
-        sentences += [*_scores(findings), method.caveat(findings)]
+        sentences += [*_scores(findings), finding.rates(findings), method.caveat(findings)]
         if not findings.record.is_external:
             sentences += _ridge(findings)
             if selects_edges(findings):

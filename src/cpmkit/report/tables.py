@@ -119,7 +119,8 @@ def all_scores(findings: Findings) -> Table:
     note = (
         f"Under each value stand its 95% interval and its {lookup.sides(findings)} permutation "
         "p-value, where it has them. The headline is in bold; the other p-values are not corrected "
-        "for being many. A dash marks what is undefined. "
+        "for being many. A p-value tests for any link, and an interval says how well the model "
+        "would predict, so they can disagree about a weak one. A dash marks what is undefined. "
     )
     if lookup.has_scale(findings):
         note += target_view(findings).SCORES_NOTE

@@ -12,6 +12,7 @@ from cpmkit.analysis.wording import (
     estimate,
     interval,
     listing,
+    metric_name,
     number,
     p_value,
 )
@@ -20,9 +21,10 @@ _OVERLAP = "Jaccard = {jaccard:number}, null {null_mean:number}, p = {p_value:p}
 _ONLY_INCREMENT = "Only the test of the increment controls for"
 _LEAVE_OUT = "Leave them out; subjects.tsv marks them as in_training."
 _STATE_NEW = "state that with --new-cohort (new_cohort=True)."
+# The difference alone: on fewer repeats or subjects, CPM would get a second score on the page.
 _RIDGE = (
-    "{ridge:score} against {cpm:number}{adjusted:with_covariates}{scope:on} "
-    "(difference {difference:signed}, 95% CI {bounds:interval})."
+    "{ridge:change} = {difference:signed}, 95% CI {bounds:interval}"
+    "{adjusted:with_covariates}{scope:on}."
 )
 
 # A field is one of the reason's facts, and after the colon stands one of STYLES.
@@ -171,6 +173,7 @@ STYLES: dict[str, Callable[[Any], str]] = {
     "interval": lambda bounds: interval(*bounds),
     "p": p_value,
     "score": _score,
+    "change": lambda score: metric_name(score.metric, "increment"),
     "edges": lambda n: count(n, "edge"),
     "subjects": lambda n: count(n, "subject"),
     "ids": lambda n: count(n, "ID"),

@@ -34,6 +34,8 @@ class Binary(Target):
         Metric("roc_auc_pooled", "proportion", chance=0.5, scale_free=True),
         Metric("roc_auc_within", "proportion", chance=0.5, scale_free=True),
         Metric("balanced_accuracy", "proportion", chance=0.5),
+        Metric("sensitivity", "proportion", chance=0.5, has_increment=False, is_tested=False),
+        Metric("specificity", "proportion", chance=0.5, has_increment=False, is_tested=False),
         Metric("accuracy", "proportion"),
         Metric("f1", "proportion", has_increment=False),
         Metric("log_loss", "loss"),
@@ -166,7 +168,8 @@ class Binary(Target):
         scores = {"roc_auc": auc(held.folds), "roc_auc_pooled": auc(np.zeros_like(held.folds))}
         losses = -np.log(np.maximum(np.abs(1 - observed - predictions), np.finfo(float).eps))
         rates = measures.classification_rates(predictions, losses, observed, held.baseline, weights)
-        scores |= dict(zip(("balanced_accuracy", "accuracy", "f1", "log_loss"), rates, strict=True))
+        names = ("balanced_accuracy", "sensitivity", "specificity", "accuracy", "f1", "log_loss")
+        scores |= dict(zip(names, rates, strict=True))
         if held.strata is not None:
             scores["roc_auc_within"] = auc(held.strata)
         return scores

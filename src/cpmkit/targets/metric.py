@@ -15,6 +15,7 @@ class Metric:
     scale_free: bool = False  # needs only the order or the direction of the predictions
     has_increment: bool = True  # whether one model's value less another's is a size of their gap
     pooled: str | None = None  # if it compares subjects within folds: the same across folds
+    is_tested: bool = True  # False for one side of a trade-off, which a cut-off alone can raise
 
     @property
     def larger_is_better(self) -> bool:

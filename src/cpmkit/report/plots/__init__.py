@@ -17,13 +17,14 @@ from cpmkit.report.plots.evidence import (
     plot_thresholds,
 )
 from cpmkit.report.plots.prediction import plot_prediction_spread, plot_strengths
-from cpmkit.report.targets.binary import plot_calibration, plot_roc
+from cpmkit.report.targets.binary import plot_calibration, plot_confusion, plot_roc
 from cpmkit.report.targets.continuous import plot_predictions
 
 __all__ = [
     "NothingToPlot",
     "plot_calibration",
     "plot_chord",
+    "plot_confusion",
     "plot_degree",
     "plot_glass_brain",
     "plot_lesions",

@@ -20,6 +20,7 @@ from cpmkit.analysis.validation import Estimates, Tested
 from cpmkit.data.atlas import Atlas, fit_atlas
 from cpmkit.errors import InputError, suggest
 from cpmkit.inference.batches import Runner
+from cpmkit.inference.intervals import describe_bootstrap
 from cpmkit.inference.permutation_test import Statistics
 from cpmkit.kernels.parallel import threads
 from cpmkit.options import APPLY_OPTIONS, Options
@@ -109,7 +110,7 @@ def _describe(
         options=trained | {name: run.options[name] for name in APPLY_OPTIONS},
         training=Training(model.n_subjects) if model else None,
         trained_target=application.trained_target,
-        intervals="a bootstrap of subjects or groups",
+        intervals=describe_bootstrap(test.sample),
         notes=(*_notes(application), *on_test, *more_notes),
     )
 
