@@ -43,6 +43,15 @@ class Training:
     n_subjects: int
 
 
+@dataclass(frozen=True)
+class Family:
+    """The headline's test, corrected for the targets that were tested with it."""
+
+    n_targets: int
+    p_fwer: float
+    q_fdr: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Run:
     kind: Literal["cross_validation", "external"]
@@ -71,6 +80,7 @@ class Run:
     ridge_subjects: int | None = None
     training: Training | None = None  # None for masks, too
     trained_target: str | None = None  # where the new cohort has another
+    family: Family | None = None
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
     format_version: int | None = None  # of the folder that it was loaded from
@@ -85,6 +95,7 @@ class Run:
         if self.is_external:
             absent = ["final_rule", "ridge_scope"]
         absent += [key for key in ("ridge_subjects", "format_version") if not getattr(self, key)]
+        absent += [] if self.family else ["family"]
         return {key: value for key, value in _plain(self).items() if key not in absent}
 
     @classmethod
@@ -103,6 +114,7 @@ _PARTS: dict[str, type] = {
     "test": Permutations,
     "headline": Key,
     "training": Training,
+    "family": Family,
 }
 
 

@@ -29,6 +29,15 @@ class EdgeTransform(Protocol):
 
 
 @dataclass(frozen=True)
+class SharedDraws:
+    """Where a target stands among several, whose nulls are tested together."""
+
+    units: np.ndarray  # each subject's group, or the subject, as numbered in the whole cohort
+    n_units: int
+    own_seed: int  # for draws that cannot be shared
+
+
+@dataclass(frozen=True)
 class Sample:
     """Subjects without their targets. They are `rows` of `values`, which is never copied."""
 
@@ -45,6 +54,7 @@ class Sample:
     layout: Layout | None = None
     edge_values: str | None = None  # "r" or "z", if `values` are known to be that
     ids: np.ndarray | None = None  # to name a subject whose matrix is refused
+    shared: SharedDraws | None = None
 
     def __post_init__(self) -> None:
         # Numba compiles again for read-only arrays, so make every input one.
@@ -76,6 +86,7 @@ class Sample:
             groups=take(self.groups),
             strata=take(self.strata),
             sites=take(self.sites),
+            shared=self.shared and replace(self.shared, units=self.shared.units[positions]),
             ids=take(self.ids),
         )
 

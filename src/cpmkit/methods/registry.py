@@ -1,5 +1,7 @@
 """Which method a study gets, and all else that is settled before its first fit."""
 
+from dataclasses import replace
+
 from cpmkit.kernels.parallel import threads
 from cpmkit.kernels.sample import Sample
 from cpmkit.methods.base import Method
@@ -17,13 +19,19 @@ def method_of(options: Options) -> Method:
     return METHODS.get(str(options.model), CPM)(options)
 
 
-def prepare(study: Study, options: Options) -> tuple[Sample, Method]:
-    """The study's arrays, and its method with the options resolved. Refuses what cannot be met."""
+def prepare(study: Study, options: Options, done: Sample | None = None) -> tuple[Sample, Method]:
+    """The study's arrays, and its method with the options resolved. Refuses what cannot be met.
+
+    `done` holds the same subjects as prepared for another target, which spares their transforms.
+    """
     options = options.resolve(
         has_covariates=bool(study.covariates.names),
         has_nodes=study.connectomes.layout.n_nodes is not None,
     )
     if not isinstance(options.model, str):
         study.kind.check_estimator(options.model)
+    sample = sample_of(study)
+    if done is not None:
+        sample = replace(sample, values=done.values, rows=done.rows, transforms=done.transforms)
     with threads(options.n_jobs):
-        return fit_transforms(sample_of(study), None, options), method_of(options)
+        return fit_transforms(sample, None, options), method_of(options)

@@ -27,6 +27,8 @@ class ConditionalPermutations(Null):
     method = "conditional permutations that keep the link of the classes with the covariates"
 
     def __init__(self, sample: Sample, target: np.ndarray, seed: int) -> None:
+        # Chains that share random numbers drift together, which would make unlike targets alike.
+        seed = sample.shared.own_seed if sample.shared else seed
         super().__init__(target, seed)
         rng = np.random.default_rng([seed, 1])
         exchange = Exchange(sample.n_subjects, sample.groups, sample.strata)

@@ -5,7 +5,7 @@ A weight leaves each subject's noise level in place, which a shuffle would not.
 
 import numpy as np
 
-from cpmkit.kernels.sample import Sample
+from cpmkit.kernels.sample import Sample, SharedDraws
 from cpmkit.nulls.draws import BLOCK, Null
 from cpmkit.nulls.grouped_fit import GroupedFit
 from cpmkit.nulls.terms import null_terms, plain_terms
@@ -25,6 +25,8 @@ class WildBootstrap(Null):
         super().__init__(target, seed)
         self.refitted = refitted
         self.units = np.arange(len(target)) if sample.groups is None else sample.groups
+        # One uniform number a unit serves all targets, so their draws correlate as they do.
+        self.shared = sample.shared or SharedDraws(self.units, self.units.max() + 1, seed)
         terms = null_terms(sample, target).basis
         unweighted = GroupedFit(target, terms, self.units)
         self.spread = _expected_spread(unweighted.correlate(unweighted.left_out()), sample)
@@ -36,9 +38,9 @@ class WildBootstrap(Null):
         self.skewness = min(2 * abs(_skewness(self.noise * self.spread)), 1.0)
 
     def _block(self, rng: np.random.Generator) -> np.ndarray:
-        weights = two_point_weights(self.skewness, (BLOCK, self.units.max() + 1), rng)
+        weights = two_point_weights(self.skewness, (BLOCK, self.shared.n_units), rng)
         observed = self.model.residuals
-        drawn = self.model.residualize(self.noise * weights[:, self.units])
+        drawn = self.model.residualize(self.noise * weights[:, self.shared.units])
         lengths, length = np.linalg.norm(drawn, axis=1), np.linalg.norm(observed)
         scales = length / np.where(lengths > 1e-9 * length, lengths, np.inf)
         if self.refitted:

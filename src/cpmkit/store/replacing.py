@@ -30,7 +30,7 @@ def replacing(
             if folder / CONFIG in own_files(folder, "results"):
                 shutil.copyfile(folder / CONFIG, staging / CONFIG)
         else:
-            outdated = _outdated_exports(folder, earlier, findings)
+            outdated = outdated_exports(folder, earlier, findings)
             replaced = replaced_files(folder, earlier, findings)
             if earlier is not None and _applies_model_of(findings, earlier):
                 raise InputError(
@@ -58,7 +58,7 @@ def replaced_files(
     folder: Path, earlier: Findings | None, findings: Findings | None = None
 ) -> list[Path]:
     """All that goes when other results take the place of `earlier` ones."""
-    places = _outdated_exports(folder, earlier, findings)
+    places = outdated_exports(folder, earlier, findings)
     exported = [path for place in places for path in own_files(place, "export")]
     return [*own_files(folder, "results"), *exported]
 
@@ -80,7 +80,7 @@ def input_error(path: Path) -> InputError:
     )
 
 
-def _outdated_exports(
+def outdated_exports(
     folder: Path, earlier: Findings | None, findings: Findings | None
 ) -> list[Path]:
     """Exports of the earlier results, and any in the usual places that are not of the new ones."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,15 @@ if TYPE_CHECKING:
 COMPILING = "Compiling kernels (each only once)"
 
 
+class Prepared(NamedTuple):
+    """All that is settled before the long work."""
+
+    sample: Sample
+    method: Method
+    splits: Splits
+    inspection: Inspection
+
+
 def run_analysis(
     study: Study,
     options: Options,
@@ -53,6 +62,7 @@ def run_analysis(
     checkpoint: Path | None = None,
     client: "Client | None" = None,
     inspect: bool = True,
+    prepared: Prepared | None = None,
 ) -> Findings:
     """Cross-validate, test, fit the final model and audit.
 
@@ -60,11 +70,9 @@ def run_analysis(
     """
     began = perf_counter()
     check_inputs = watch_file(study.connectomes)
-    sample, method = prepare(study, options)
+    sample, method, splits, inspection = prepared or _prepare(study, options, inspect)
     options, atlas = method.options, fit_atlas(atlas, study.connectomes.layout)
-    splits = make_splits(study, options)
     whole = whole_fold(sample, options)
-    inspection = inspect_subjects(study, options) if inspect else Inspection({}, [])
     runner = Runner(progress, client, check_inputs=check_inputs)
     if checkpoint:
         runner = replace(
@@ -83,6 +91,13 @@ def run_analysis(
     check_inputs()
     assert refit.fits[0].predictor is not None
     return Findings.of(evidence, verdicts, Model.of(refit.fits[0].predictor, study, options), began)
+
+
+def _prepare(study: Study, options: Options, inspect: bool) -> Prepared:
+    sample, method = prepare(study, options)
+    splits = make_splits(study, method.options)
+    inspection = inspect_subjects(study, method.options) if inspect else Inspection({}, [])
+    return Prepared(sample, method, splits, inspection)
 
 
 def forecast(study: Study, sample: Sample, splits: Splits, method: Method) -> tuple[float, float]:

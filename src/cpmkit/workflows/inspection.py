@@ -25,6 +25,18 @@ class Inspection(NamedTuple):
     tables: dict[str, pd.DataFrame]  # `outliers` and, with the audit, `duplicates`
     notes: list[str]
 
+    def among(self, study: Study, positions: np.ndarray) -> "Inspection":
+        """For a study of only some of the inspected subjects, who stood at these positions."""
+        outliers = self.tables["outliers"]
+        tables = {"outliers": outliers[outliers["subject"].isin(study.subjects)]}
+        if (pairs := self.tables.get("duplicates")) is not None:
+            rows = {
+                side: pd.Index(positions).get_indexer(pairs[side]) for side in ("row_a", "row_b")
+            }
+            tables["duplicates"] = pairs.assign(**rows)[np.minimum(*rows.values()) >= 0]
+        tables = {name: table.reset_index(drop=True) for name, table in tables.items()}
+        return Inspection(tables, list(_notes(tables["outliers"])))
+
 
 def inspect_subjects(study: Study, options: Options) -> Inspection:
     """Stop at a damaged subject. Name the outliers and the duplicates now, and for the result."""
