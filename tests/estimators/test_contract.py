@@ -45,6 +45,7 @@ def test_options_stay_in_step():
         parameters = kind().get_params()
         for own in ("covariates", "sign", "include_covariates"):
             parameters.pop(own, None)
+        parameters["transform"] = parameters.pop("edge_transform")
         assert parameters == {
             name: value
             for name, value in defaults.items()

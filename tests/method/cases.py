@@ -25,6 +25,7 @@ def make_sample(
     gaps=False,
     strata=False,
     n_connectomes=1,
+    scale=1,
 ):
     """Edges of unequal mean and spread. Some carry signal of either sign, and some a covariate."""
     rng = np.random.default_rng(seed)
@@ -48,7 +49,7 @@ def make_sample(
     if gaps:
         table = table.mask(rng.random(table.shape) < 0.08)
     return Sample(
-        edges.astype(np.float32),
+        (scale * edges).astype(np.float32),
         target,
         table[list(covariates)] if covariates else None,
         strata=site if strata else None,
@@ -143,6 +144,11 @@ OPTIONS = {
     "harmonize": ({"missing": 0.03}, {"harmonize": "site"}),
     "harmonize strata": ({"strata": True, "covariates": ("age",)}, {"harmonize": "strata"}),
     "two connectomes": ({"n_connectomes": 2, "n_nodes": 9}, {"connected_components": True}),
+    "log": ({"scale": 0.05}, {"transform": "log", "edge_values": "z", "harmonize": "site"}),
+    "partial": (
+        {"scale": 0.05, "n_connectomes": 2, "n_nodes": 9},
+        {"transform": "partial", "edge_values": "r", "shrinkage": 0.5},
+    ),
     "nbs intensity": ({}, {"nbs_statistic": "intensity", "nbs_threshold": 0.3}),
     "tfce": ({}, {"subnetwork_test": "tfce"}),
     "tree": ({}, {"model": "tree", "random_state": 3}),

@@ -22,10 +22,12 @@ LEARNT = [
 ]
 
 
-def disturb(sample, rows):
+def disturb(sample, rows, correlations):
     rng = np.random.default_rng(0)
     edges, target = sample.edges.copy(), sample.target.copy()
     edges[rows] = 30 * rng.standard_normal(edges[rows].shape) + 50
+    if correlations:
+        edges[rows] = (edges[rows] - 50) / 200
     edges[rows, ::5] = np.nan
     edges[rows, 1::5] = 0
     target[rows] = 1 - target[rows] if sample.classify else 100 - 7 * target[rows]
@@ -44,7 +46,7 @@ def assert_no_leak(sample, options):
     probe, *others = folds[0][1]
     before, after = (
         analyze(data, cv=folds, **options | {"inner_cv": 3, "keep_damaged": "all"})
-        for data in (sample, disturb(sample, others))
+        for data in (sample, disturb(sample, others, "transform" in options))
     )
     assert_frame_equal(
         *(result.fold_scores.query("fold == 1")[LEARNT] for result in (before, after)), atol=1e-4

@@ -31,6 +31,9 @@ class Training:
     def __init__(self, sample, train, settings):
         self.sample, self.train, self.settings = sample, train, settings
         raw = sample.edges.astype(np.float64)
+        if settings.transform:
+            parts = np.hsplit(raw, sample.n_connectomes)
+            raw = np.hstack([[prepare.transform(row, settings) for row in part] for part in parts])
         self.covariates = prepare.encode(sample.covariates, train, len(raw), settings.splines)
         self.edges = prepare.impute(raw, train)
         if settings.harmonize is not None:

@@ -43,6 +43,9 @@ class Settings:
     model_input: str = "residualized"
     splines: tuple = ()
     harmonize: object = None
+    transform: object = None
+    shrinkage: float = 0.3
+    edge_values: object = None
     missing_covariates: str = "exclude"  # the reference is given included subjects only
     standardize: bool = False
     aggregate: object = "sum"
