@@ -30,6 +30,7 @@ from cpmkit.workflows.external import (
     check_option_names,
     validate_externally,
 )
+from cpmkit.workflows.transfer import Transfer
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -102,6 +103,8 @@ def analyze(
     strata: Values | None = None,
     *,
     annotations: Values | None = None,
+    also_predict: Values | None = None,
+    test_connectomes: ConnectomesLike | None = None,
     atlas: AtlasLike | None = None,
     progress: Progress | None = None,
     checkpoint: PathOrText | None = None,
@@ -129,6 +132,10 @@ def analyze(
         Sites. Folds spread them evenly, and permutations stay inside them.
     annotations : DataFrame, optional
         More columns, to break the errors down by and to spot families that the splits ignore.
+    also_predict : Series or DataFrame, optional
+        Other measures to relate the held-out predictions to, in `result.transfer`.
+    test_connectomes : optional
+        Another scan of the same people, from which each fold also predicts those it held out.
     atlas : name, path or DataFrame, optional
         The nodes' names, positions and networks.
     progress : callable, optional
@@ -154,7 +161,10 @@ def analyze(
         raise InputError("analyze needs a target. To predict without one, use a model's predict.")
     regions = None if atlas is None else io.load_atlas(atlas)
     data = as_connectomes(connectomes, settings)
-    study = build_study(data, target, covariates, groups, strata, annotations, settings)
+    columns = (target, covariates, groups, strata, annotations)
+    study = build_study(data, *columns, settings, also_predict=also_predict)
+    scans = None if test_connectomes is None else as_connectomes(test_connectomes, settings)
+    transfer = Transfer.of(study, scans)
     findings = run_analysis(
         study,
         settings,
@@ -163,7 +173,7 @@ def analyze(
         checkpoint=None if checkpoint is None else Path(checkpoint),
         client=client,
     )
-    return Result(**vars(findings))
+    return Result(**vars(transfer.added_to(findings, settings)))
 
 
 def apply(

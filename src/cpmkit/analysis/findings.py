@@ -1,7 +1,7 @@
 """Everything that an analysis found. docs/outputs.md describes each table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any, Self
 
@@ -24,7 +24,9 @@ TABLES = (
     "nulls",
     "subjects",
     "excluded",
+    "transfer",
 )
+TRANSFER_COLUMNS = ["measure", "metric", "value", "ci_low", "ci_high", "p_value", "n"]
 SIGN_CODES = {"positive": 1, "negative": -1}  # in the column `selected` of `edges`
 
 Tables = Mapping[str, pd.DataFrame]  # by name
@@ -48,6 +50,9 @@ class Evidence:
     diagnostics: Tables
     record: Run
     atlas: Atlas | None
+    transfer: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=TRANSFER_COLUMNS), kw_only=True
+    )
 
     @property
     def run(self) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from cpmkit.workflows.inspection import (
     outlier_lines,
     refuse_damaged,
 )
+from cpmkit.workflows.transfer import Transfer
 
 N_PAIRINGS = 5
 
@@ -29,10 +30,12 @@ def execute(given: Settings) -> None:
     settings = gather(given)
     require(settings, "connectomes", "phenotypes", "target")
     with progress_display() as progress:
-        data, chosen = read_inputs(settings, progress)
+        data, chosen = read_inputs(settings, progress, transfer=True)
     atlas, options = data.pop("atlas"), Options(**chosen)
     data["connectomes"] = as_connectomes(data["connectomes"], options)
+    scans = data.pop("test_connectomes", None)
     study = build_study(**data, options=options)
+    Transfer.of(study, scans)
     sample, method = prepare(study, options)
     options, atlas = method.options, fit_atlas(atlas, study.connectomes.layout)
     splits = make_splits(study, options)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,9 @@ PASSED_ON = (
 )
 
 
-def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any], dict[str, Any]]:
+def read_inputs(
+    settings: Settings, progress: Progress, *, transfer: bool = False
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """Read the files. Returns the data arguments of `analyze`, and its options."""
     options, covariates = options_in(settings), settings.get("covariates", ())
     site = options.get("harmonize")
@@ -34,22 +37,28 @@ def read_inputs(settings: Settings, progress: Progress) -> tuple[dict[str, Any],
     atlas = _atlas(settings)
     annotations = settings.get("errors_by", [])
     sources = settings["connectomes"]
-    study = io.read_study(
-        {k: _source(v) for k, v in sources.items()}
-        if isinstance(sources, dict)
-        else _source(sources),
-        settings.get("phenotypes"),
-        settings.get("target"),
-        annotations=list(dict.fromkeys([*annotations, *([fold_column] if fold_column else [])])),
+    read = partial(
+        io.read_study,
+        phenotypes=settings.get("phenotypes"),
         id_column=settings.get("id"),
         options=Options(**options),
-        filters=_filters(settings.get("filter", [])),
         progress=progress,
         n_nodes=None if atlas is None else len(atlas.regions),
         skip=[settings[name] for name in NAME_OR_FILE if settings.get(name)],
         **{name: settings[name] for name in PASSED_ON if name in settings},
     )
+    study = read(
+        {k: _source(v) for k, v in sources.items()}
+        if isinstance(sources, dict)
+        else _source(sources),
+        target=settings.get("target"),
+        also_predict=settings.get("also_predict", ()) if transfer else (),
+        annotations=list(dict.fromkeys([*annotations, *([fold_column] if fold_column else [])])),
+        filters=_filters(settings.get("filter", [])),
+    )
     data: dict[str, Any] = {**study, "atlas": atlas}
+    if transfer and settings.get("test_on"):  # paired with the phenotypes as the others were
+        data["test_connectomes"] = read(settings["test_on"], covariates=(), where=())["connectomes"]
     if options.get("categorical"):  # the flag also says how to read columns that are no covariates
         others = {settings.get(role) for role in ("target", "groups", "strata")} - set(covariates)
         options["categorical"] = [name for name in options["categorical"] if name not in others]

@@ -20,7 +20,8 @@ COMMANDS = {
     "pitfalls": "simulate five ways in which CPM misleads",
     "plan": "power against sample size, or the learning curve of your data",
 }
-APPLY_INPUTS = [name for name in INPUTS if name not in ("fold_column", "scheduler")]
+TRANSFER = ("also_predict", "test_on")
+APPLY_INPUTS = [name for name in INPUTS if name not in (*TRANSFER, "fold_column", "scheduler")]
 COHORT = {
     "n_subjects": (int, "subjects"),
     "n_nodes": (int, "nodes"),
@@ -152,7 +153,7 @@ def _simulate(parser: argparse.ArgumentParser) -> None:
 
 
 def _plan(parser: argparse.ArgumentParser) -> None:
-    inputs = [name for name in INPUTS if name not in ("errors_by", "scheduler")]
+    inputs = [name for name in INPUTS if name not in (*TRANSFER, "errors_by", "scheduler")]
     _study(parser, inputs, "[CONNECTOMES --phenotypes FILE --target COLUMN]")
     power = parser.add_argument_group("power, on simulated cohorts (without CONNECTOMES)")
     sizes = partial(_numbers, kind=int)

@@ -22,7 +22,7 @@ def execute(given: Settings) -> None:
     checkpoint = checkpoint_folder(claim_folder(settings | {"config": given.get("config")}))
     try:
         with _connect(settings.get("scheduler")) as client, progress_display() as progress:
-            data, options = read_inputs(settings, progress)
+            data, options = read_inputs(settings, progress, transfer=True)
             result = analyze(
                 **data, progress=progress, checkpoint=checkpoint, client=client, **options
             )

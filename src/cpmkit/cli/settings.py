@@ -34,6 +34,8 @@ INPUTS = {
     "strata": Input("text", "COLUMN", "sites: spread over folds, and never left by a permutation"),
     "fold_column": Input("text", "COLUMN", "your own folds: each value is one test set"),
     "errors_by": Input("list", "A,B", "also score the predictions within these columns' levels"),
+    "also_predict": Input("list", "A,B", "other measures to relate the held-out predictions to"),
+    "test_on": Input("path", "PATH", "another scan of the same people, to predict them from too"),
     "missing_values": Input("list", "CODES", "codes that mean missing: --missing-values=-9999,999"),
     "where": Input("repeated", "CONDITION", "keep only some subjects: --where 'mean_fd < 0.2'"),
     "sheet": Input("text", "NAME", "the sheet of a workbook"),
@@ -128,7 +130,7 @@ def write_config(settings: Settings, path: Path) -> None:
     """Save what repeats a run. Defaults are spelt out, in case a later version changes them."""
     spelt_out = {name: settings.get(name, option.default) for name, option in OPTIONS.items()}
     saved: Settings = {name: settings.get(name) for name in ("connectomes", *INPUTS)}
-    for name in ("connectomes", "phenotypes", "ids", *NAME_OR_FILE):
+    for name in ("connectomes", "phenotypes", "ids", "test_on", *NAME_OR_FILE):
         if saved[name] and (name not in NAME_OR_FILE or Path(saved[name]).is_file()):
             saved[name] = _absolute(saved[name])
     kept = {

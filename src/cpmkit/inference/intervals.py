@@ -24,7 +24,7 @@ from cpmkit.targets import METRICS
 N_RESAMPLES = 200
 Z_95 = 1.959964
 CONSTANT = Variant("constant", "none")
-# These three were set by simulation; see `_training_variances`.
+# These three were set by simulation; see `training_variances`.
 LEAST_NOISE_VARIANCE, FOLDS_PER_VARIANCE, FADING = 1.5, 3, 40
 
 
@@ -53,7 +53,7 @@ def resample_cross_validation(
     units, sites = _units(sample), _held_out_sites(repeats, sample)
     by_unit = _deviations(repeats, units, seed)
     testing = by_unit if sites is None else _deviations(repeats, sites, seed)
-    variances = _training_variances(repeats, _count_tested(repeats, units))
+    variances = training_variances(repeats, _count_tested(repeats, units))
 
     def training(key: Key) -> np.ndarray:
         if key.model == "increment":
@@ -79,7 +79,7 @@ def resample_fixed(
 ) -> Scores:
     """The same for a model that was trained elsewhere, given its scores in a bootstrap."""
     units = _units(sample)
-    factor = _few_units(_count_tested([held], units))
+    factor = few_units(_count_tested([held], units))
     resampled = {key: value + factor * _centred(bootstrapped[key]) for key, value in values.items()}
     return _with_unseen_errors(resampled, values, [held], units, seed)
 
@@ -121,7 +121,7 @@ def _count_tested(repeats: Sequence[HeldOut], units: np.ndarray) -> int:
     return len(np.unique(np.concatenate([units[held.subjects] for held in repeats])))
 
 
-def _few_units(count: int) -> float:
+def few_units(count: int) -> float:
     """Student's t for z, and count − 1 for the count that a bootstrap's variance divides by."""
     df = max(count - 1, 1)
     return float(stdtrit(df, 0.975) / Z_95 * np.sqrt(1 + 1 / df))
@@ -181,7 +181,7 @@ def _deviations(repeats: Sequence[HeldOut], units: np.ndarray, seed: int) -> Sco
         [own[:, held.subjects].mean(axis=1) for held, own in zip(used, weights, strict=True)]
     )
     scale = np.repeat([np.sqrt(len(held.subjects) / n_tested) for held in used], sizes)
-    scale *= _few_units(_count_tested(repeats, units))
+    scale *= few_units(_count_tested(repeats, units))
     deviations = {}
     for key in scores[0]:
         observed = np.repeat([each[key][0] for each in scores], sizes)
@@ -196,7 +196,7 @@ def _deviations(repeats: Sequence[HeldOut], units: np.ndarray, seed: int) -> Sco
     return deviations
 
 
-def _training_variances(repeats: Sequence[HeldOut], n_units: int) -> dict[Variant, float]:
+def training_variances(repeats: Sequence[HeldOut], n_units: int) -> dict[Variant, float]:
     """Per model, the variance that training adds, over the bootstrap's of the model's own part.
 
     Where folds learn noise, each pair of subjects counts twice, since each trains the other's

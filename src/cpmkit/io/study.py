@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, NotRequired, TypeAlias, TypedDict
 
 import pandas as pd
 
@@ -41,6 +41,7 @@ class StudyInputs(TypedDict):
     groups: pd.Series | None
     strata: pd.Series | None
     annotations: pd.DataFrame | None
+    also_predict: NotRequired[pd.DataFrame | None]
 
 
 def read_study(
@@ -52,6 +53,7 @@ def read_study(
     groups: str | None = None,
     strata: str | None = None,
     annotations: Iterable[str] = (),
+    also_predict: Iterable[str] = (),
     id_column: str | None = None,
     missing_values: Iterable[object] | str | float = (),
     sheet: str | None = None,
@@ -71,7 +73,7 @@ def read_study(
         The table of phenotypes.
     target, groups, strata : str, optional
         Columns of the phenotypes. Without `groups`, one person's runs form a group.
-    covariates, annotations : list of str
+    covariates, annotations, also_predict : list of str
         More columns. `mean_fd` and `session` may also come from the connectomes' files.
         Columns named like site, family or person are kept as codes, for the checks alone.
     id_column, missing_values, sheet, encoding
@@ -86,13 +88,15 @@ def read_study(
     Returns
     -------
     dict
-        `connectomes`, `target`, `covariates`, `groups`, `strata` and `annotations`.
+        `connectomes`, `target`, `covariates`, `groups`, `strata` and `annotations`; and
+        `also_predict`, if it names any column.
     """
     options = options or Options()
     covariates, annotations, where = as_names(covariates), as_names(annotations), as_names(where)
     conditions = parse_conditions(where)
     filtered = [condition.column for condition in conditions]
-    measured = [*as_names(target), *covariates, *filtered]
+    also_predict = as_names(also_predict)
+    measured = [*as_names(target), *also_predict, *covariates, *filtered]
     declared = [
         covariates[name] if isinstance(name, int) and name < len(covariates) else str(name)
         for name in (*as_tuple(options.categorical), options.harmonize)
@@ -118,7 +122,7 @@ def read_study(
         cells = read_cells(path, [*measured, *labels, *annotations], id_column, sheet, encoding)
         if not _column_names(cells):
             numbered = list(cells.cells.columns)
-        factors = factors_among([*as_names(target), *covariates], cells)
+        factors = factors_among([*as_names(target), *also_predict, *covariates], cells)
         categories, labels = categories + factors, labels + factors
         measured_here, labels_here, annotated_here = (
             [name for name in names if not _may_come_with_files(name, cells.cells.columns)]
@@ -157,6 +161,7 @@ def read_study(
 
     target_name = f"column {target}" if target in numbered else target
     named = [*as_names(target), *as_names(id_name), *covariates, *labels, *annotations]
+    named += also_predict
     taken = set(map(name_key, named))
     usual = [name for name in table if _is_usual_annotation(name) and name_key(name) not in taken]
     unnamed = pd.DataFrame({name: _codes(table[name]) for name in usual}, range(len(places)))
@@ -171,7 +176,7 @@ def read_study(
         )
     if found.ids_repeat and (has_runs or reading.get("runs")):
         people = pd.Series(found.ids, table.index, name="person")
-    return {
+    inputs: StudyInputs = {
         "connectomes": found,
         "target": None if target is None else column(target).rename(target_name),
         "covariates": columns(covariates),
@@ -179,6 +184,9 @@ def read_study(
         "strata": None if strata is None else column(strata),
         "annotations": columns(annotations),
     }
+    if also_predict:
+        inputs["also_predict"] = columns(also_predict)
+    return inputs
 
 
 def match_subjects(

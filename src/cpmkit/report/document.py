@@ -16,6 +16,7 @@ from cpmkit.report.references import reference_list
 from cpmkit.report.results_text import results_paragraph
 from cpmkit.report.style import embed, save_figure
 from cpmkit.report.summary import overview
+from cpmkit.report.transfer import transfer_table
 
 _LONGEST_SETTING = 80
 
@@ -37,6 +38,7 @@ def render_report(findings: Findings) -> str:
         figures=figures,
         all_scores=tables.all_scores(findings),
         differences=tables.differences(findings),
+        transfer=transfer_table(findings),
         covariate_links=tables.covariate_links(findings),
         stability=tables.stability(findings),
         subnetworks=tables.subnetworks(findings),

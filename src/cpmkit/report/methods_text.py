@@ -11,6 +11,7 @@ from cpmkit.data.filters import parse_conditions
 from cpmkit.report import lookup, sample
 from cpmkit.report.methods import method_view
 from cpmkit.report.targets import target_view
+from cpmkit.report.transfer import transfer_methods
 
 _MOST_REASONS = 8
 _HEADLINES = {
@@ -45,7 +46,7 @@ def methods_paragraph(findings: Findings) -> str:
     parts = (
         (_application, _subjects, _scoring, _test)
         if findings.record.is_external
-        else (_aim, _subjects, _validation, _scoring, _test, _edges, _controls)
+        else (_aim, _subjects, _validation, _scoring, _test, _edges, _controls, transfer_methods)
     )
     return " ".join(sentence for part in parts for sentence in part(findings) if sentence)
 

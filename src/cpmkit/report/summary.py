@@ -10,6 +10,7 @@ from cpmkit.errors import some
 from cpmkit.report import finding, lookup, sample, tables
 from cpmkit.report.page import render
 from cpmkit.report.targets import target_view
+from cpmkit.report.transfer import transfer_table
 from cpmkit.report.verdicts import words
 
 WIDTH = 96
@@ -68,6 +69,7 @@ def summary_text(findings: Findings) -> str:
             *_wrap(", ".join(finding.design(findings)) + "."),
         ],
         _aligned(tables.main_scores(findings)),
+        _aligned(transfer_table(findings)),
         _block("Covariates", [f"{c.name}: {sample.coding(c)}" for c in findings.record.covariates]),
         _block(f"Left out: {count(len(findings.excluded), 'subject')}", _left_out(findings)),
         *_audit(findings),

@@ -117,7 +117,7 @@ def _read(folder: Path) -> Findings:
     if version == 1:
         documents, tables = format_1.upgrade(documents, tables)
     return Findings(
-        **{name: tables[name] for name in TABLES},
+        **{name: tables[name] for name in TABLES if name in tables},
         diagnostics={Path(n).name: t for n, t in tables.items() if n.startswith("diagnostics/")},
         verdicts=Audit.from_dict(documents["audit.json"]),
         record=Run.from_dict(documents[MARKER]),

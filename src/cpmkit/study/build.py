@@ -44,6 +44,7 @@ class Study:
     excluded: pd.DataFrame  # subject, reason
     notes: tuple[str, ...]
     unnamed: pd.DataFrame = field(default_factory=pd.DataFrame)  # codes of columns nobody named
+    measures: pd.DataFrame = field(default_factory=pd.DataFrame)  # of also_predict, as given
 
     @property
     def all_columns(self) -> pd.DataFrame:
@@ -65,6 +66,7 @@ def build_study(
     annotations: Any,
     options: Options,
     *,
+    also_predict: Any = None,
     trained: Covariates | None = None,
     kind: Target | None = None,
     check_codes: bool = True,
@@ -74,7 +76,7 @@ def build_study(
     Parameters
     ----------
     connectomes : Connectomes
-    target, covariates, groups, strata, annotations : array, Series, DataFrame or None
+    target, covariates, groups, strata, annotations, also_predict : array, Series, DataFrame or None
         One row per subject. Pandas inputs that carry subject labels are matched by label.
     options : Options
     trained, kind : optional
@@ -90,6 +92,7 @@ def build_study(
         "groups": groups,
         "strata": strata,
         "annotations": annotations,
+        "also_predict": also_predict,
     }
     tables = {what: _as_table(values, what) for what, values in given.items() if values is not None}
     tables = {what: table for what, table in tables.items() if len(table.columns)}
@@ -125,7 +128,7 @@ def build_study(
         coded = code_covariates(tables["covariates"], options)
     for what, table in tables.items() if check_codes else ():
         doubtful = _unsettled(table, given[what], connectomes)
-        if what == "target":
+        if what in ("target", "also_predict"):
             refusals.refuse_missing_codes(doubtful, [None] * doubtful.shape[1])
         elif what == "covariates":
             levels = dict(zip(coded.names, coded.levels, strict=True))
@@ -173,6 +176,7 @@ def build_study(
         excluded=excluded,
         notes=(*connectomes.notes, *matching.notes),
         unnamed=paired.unnamed.iloc[rows].reset_index(drop=True) if paired else pd.DataFrame(),
+        measures=tables.get("also_predict", pd.DataFrame()),
     )
 
 
