@@ -123,7 +123,7 @@ def test_every_edge_is_drawn_once_in_the_brain():
     result = replace(result, edges=result.edges.assign(selected=1))
     xy = result.atlas.regions[["x", "y"]].to_numpy()
     expected = xy[result.edges["node_b"] - 1] - xy[result.edges["node_a"] - 1]
-    paths = plots.plot_glass_brain(result).axes[0].collections[2].get_paths()
+    paths = plots.plot_glass_brain(result, max_edges=None).axes[0].collections[2].get_paths()
     ends = np.vstack([path.vertices for path in paths])
     np.testing.assert_allclose(np.sort(ends[1::2] - ends[::2], 0), np.sort(expected, 0), atol=1e-9)
 
@@ -202,3 +202,13 @@ def test_every_figure_is_written_in_both_formats(tmp_path):
     assert {"matrix_1.svg", "matrix_2.png", "null.png"} <= {path.name for path in paths}
     for path in paths:
         assert path.read_bytes().startswith(b"\x89PNG" if path.suffix == ".png" else b"<?xml")
+
+
+def test_a_pair_of_networks_that_passes_its_test_is_outlined():
+    result = studies.regression()
+    table = result.diagnostics["enrichment"].assign(p_fwer=1.0)
+    table.loc[1, "p_fwer"] = 0.05  # positive, between the first two networks
+    result = replace(result, diagnostics={**result.diagnostics, "enrichment": table})
+    [outline] = plots.plot_network_pairs(result).axes[0].patches
+    assert tuple(outline.get_center()) == pytest.approx((0, 1))
+    assert not plots.plot_network_pairs(result, "negative").axes[0].patches

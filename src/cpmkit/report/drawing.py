@@ -10,15 +10,14 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.analysis.findings import SIGN_CODES, Findings
-from cpmkit.analysis.wording import count
 from cpmkit.errors import InputError, suggest
+from cpmkit.report.edge_filters import EdgeFilters, core_edges, ranked_edges
 from cpmkit.report.style import FAINT, FONT_SIZE, MUTED, SIGN_COLOURS, panel, widest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-MAX_LINES = 300
 _N_BUNDLES = 30
 DASHED: dict[str, Any] = {"color": MUTED, "lw": 0.7, "ls": (0, (4, 3)), "zorder": 1}
 NO_TARGET = "This result has no target to compare with."
@@ -93,20 +92,14 @@ def edges_of(findings: Findings, connectome: str | None) -> pd.DataFrame:
 
 
 def network_lines(
-    findings: Findings, sign: str, connectome: str | None
+    findings: Findings, sign: str, connectome: str | None, filters: EdgeFilters
 ) -> tuple[pd.DataFrame, pd.DataFrame, str]:
-    """A network of the final model, the part of it that can be drawn legibly, and which part."""
+    """A network of the final model, the part of it to draw, and which part that is."""
     choose("network", sign, list(SIGN_CODES))
-    edges = edges_of(findings, connectome)
-    edges = edges[edges["selected"] == SIGN_CODES[sign]]
+    edges, rule = ranked_edges(edges_of(findings, connectome))
+    edges = edges[edges["sign"] == SIGN_CODES[sign]]
     require(len(edges), f"The final model has no {sign} edges.")
-    if len(edges) <= MAX_LINES:
-        return edges, edges, count(len(edges), "edge")
-    if edges["r"].isna().all():
-        drawn, which = edges.sample(MAX_LINES, random_state=0), "a random"
-    else:
-        drawn, which = edges.sort_values("r", key=abs, ascending=False)[:MAX_LINES], "the strongest"
-    return edges, drawn, f"{which} {MAX_LINES} of {len(edges):,} edges"
+    return edges, *core_edges(edges, rule, filters)
 
 
 def is_directed(edges: pd.DataFrame) -> bool:
@@ -135,8 +128,8 @@ def draw_edges(axes: Axes, points: np.ndarray, sign: str) -> None:
         [Path(bundle.reshape(-1, 2), codes * len(bundle)) for bundle in bundles],
         facecolors="none",
         edgecolors=SIGN_COLOURS[sign],
-        linewidths=np.interp(n_edges, [10, MAX_LINES], [1.1, 0.45]),
-        alpha=np.interp(n_edges, [10, MAX_LINES], [0.8, 0.45]),
+        linewidths=np.interp(n_edges, [10, 300], [1.1, 0.45]),
+        alpha=np.interp(n_edges, [10, 300], [0.8, 0.45]),
         zorder=2,
     )
     axes.add_collection(lines, autolim=False)

@@ -1,26 +1,28 @@
 """Which figures a report has, and how to read each."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Unpack
 
 from matplotlib.figure import Figure
 
 from cpmkit.analysis.findings import SIGN_CODES, Findings
-from cpmkit.analysis.wording import capital
+from cpmkit.analysis.wording import ALPHA, capital
 from cpmkit.audit import headline
 from cpmkit.report import lookup, plots
 from cpmkit.report.drawing import BELOW_CHANCE, Exhibit, is_directed, regions
+from cpmkit.report.edge_filters import EdgeFilters
 from cpmkit.report.methods import selects_edges
 from cpmkit.report.targets import target_view
 from cpmkit.targets import METRICS
 
 
-def gallery(findings: Findings) -> Iterator[tuple[Exhibit, Figure]]:
+def gallery(findings: Findings, **filters: Unpack[EdgeFilters]) -> Iterator[tuple[Exhibit, Figure]]:
     """The figures that apply to these findings, in the order of the page."""
-    parts = [_predictions, _evidence]
+    parts: list[Callable[[Findings], Iterator[Exhibit]]] = [_predictions, _evidence]
     if selects_edges(findings):
-        parts += [_strengths, _stability, _anatomy, _robustness]
+        parts += [_strengths, _stability, partial(_anatomy, filters=filters), _robustness]
     for part in parts:
         for exhibit in part(findings):
             with suppress(plots.NothingToPlot):
@@ -112,7 +114,7 @@ def _stability(findings: Findings) -> Iterator[Exhibit]:
     )
 
 
-def _anatomy(findings: Findings) -> Iterator[Exhibit]:
+def _anatomy(findings: Findings, filters: EdgeFilters) -> Iterator[Exhibit]:
     names = findings.record.connectomes
     several = len(names) > 1
     # Files are numbered, because a connectome's name need not be a legal file name.
@@ -140,6 +142,9 @@ def _anatomy(findings: Findings) -> Iterator[Exhibit]:
         "The busiest nodes",
         "Edges that share a node are correlated, so a hub can arise by chance." + together,
     )
+    outlined = ""
+    if "enrichment" in findings.diagnostics:
+        outlined = f" Outlined pairs hold more than chance gives them (family-wise p ≤ {ALPHA})."
     for sign in SIGN_CODES:
         yield Exhibit(
             f"network_pairs_{sign}",
@@ -147,14 +152,14 @@ def _anatomy(findings: Findings) -> Iterator[Exhibit]:
             partial(plots.plot_network_pairs, network=sign),
             f"{capital(sign)} edges by pair of networks",
             "Numbers count the selected edges. Colour is their share of the pair’s possible edges, "
-            "so that large networks do not stand out for their size." + together,
+            "so that large networks do not stand out for their size." + together + outlined,
         )
     for kind, draw, title, reading in (
         (
             "chord",
             plots.plot_chord,
             "edges between nodes",
-            "Nodes lie on the circle, and each curve is a selected edge. A bundle means that "
+            "Nodes lie on the circle, and each curve is an edge of the model. A bundle means that "
             "many edges join the same parts of the brain." + (front if by_hemisphere else ""),
         ),
         (
@@ -167,7 +172,7 @@ def _anatomy(findings: Findings) -> Iterator[Exhibit]:
     ):
         for connectome, suffix, label in each:
             for sign in SIGN_CODES:
-                plot = partial(draw, network=sign, connectome=connectome)
+                plot = partial(draw, network=sign, connectome=connectome, **filters)
                 heading = f"{capital(sign)} {title}{label}"
                 name = f"{kind}_{sign}{suffix}"
                 yield Exhibit(name, "anatomy", plot, heading, reading, wide=kind == "brain")

@@ -8,8 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.patches import Rectangle
 
 from cpmkit.analysis.findings import SIGN_CODES, Findings
+from cpmkit.analysis.wording import ALPHA
 from cpmkit.report import lookup
 from cpmkit.report.drawing import (
     NO_NODES,
@@ -154,7 +156,10 @@ def _spread(places: np.ndarray, length: float) -> np.ndarray:
 
 @styled
 def plot_network_pairs(findings: Findings, network: str = "positive") -> Figure:
-    """For each pair of canonical networks, the share of its edges in the final model."""
+    """For each pair of canonical networks, the share of its edges in the final model.
+
+    Pairs that pass the enrichment test are outlined.
+    """
     choose("network", network, list(SIGN_COLOURS))
     table = lookup.diagnostic(findings, "network_pairs")
     require(len(table), "Pairs of networks need an atlas with networks.")
@@ -182,6 +187,12 @@ def plot_network_pairs(findings: Findings, network: str = "positive") -> Figure:
             colour = "white" if shares[row, column] > 0.55 * highest else INK
             axes.text(
                 column, row, f"{n_edges:.0f}", ha="center", va="center", size=size, color=colour
+            )
+    for pair in lookup.diagnostic(findings, "enrichment").to_dict("records"):
+        if pair["sign"] == network and pair["p_fwer"] <= ALPHA:
+            corner = np.searchsorted(names, sorted([pair["network_a"], pair["network_b"]])) - 0.45
+            axes.add_artist(
+                Rectangle(tuple(corner), 0.9, 0.9, fill=False, lw=0.8, ec=INK, zorder=3)
             )
     _name_both_axes(axes, np.arange(len(names)), labels, _label_size(labels))
     _colour_key(figure, image, "% of the pair’s edges")

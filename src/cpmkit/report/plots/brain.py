@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from functools import cache
 from importlib.metadata import distribution
+from typing import Unpack
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,6 +14,7 @@ from matplotlib.transforms import Affine2D
 
 from cpmkit.analysis.findings import Findings
 from cpmkit.report.drawing import NothingToPlot, draw_edges, network_lines, regions
+from cpmkit.report.edge_filters import EdgeFilters
 from cpmkit.report.style import COLUMN_WIDTH, INK, MUTED, styled
 
 # nilearn's name for a view: the coordinates that it shows, and what lies at its left and right.
@@ -47,15 +49,38 @@ def _outline(view: str) -> tuple[dict[float, Path], np.ndarray]:
     return paths, np.array([corners[0] - margin, corners[1] + margin])
 
 
+def outlines() -> list[dict[str, object]]:
+    """The three views for an SVG, whose y points down."""
+    letters = {Path.MOVETO: "M", Path.LINETO: "L", Path.CURVE3: "Q", Path.CURVE4: "C"}
+
+    def commands(path: Path) -> str:
+        return "".join(
+            letters[code] + " ".join(f"{mm:.1f}" for mm in points)
+            for points, code in path.iter_segments(Affine2D().scale(1, -1), simplify=False)
+        )
+
+    views: list[dict[str, object]] = []
+    for view, (shown, *sides) in _VIEWS.items():
+        strokes, ((left, bottom), (right, top)) = _outline(view)
+        box = np.round([left, -top, right - left, top - bottom]).tolist()
+        paths = [(round(0.35 * width, 2), commands(path)) for width, path in strokes.items()]
+        views.append({"name": view, "axes": shown, "sides": sides, "box": box, "strokes": paths})
+    return views
+
+
 @styled
 def plot_glass_brain(
-    findings: Findings, network: str = "positive", connectome: str | None = None
+    findings: Findings,
+    network: str = "positive",
+    connectome: str | None = None,
+    **filters: Unpack[EdgeFilters],
 ) -> Figure:
     """The final model's "positive" or "negative" edges in nilearn's glass brain.
 
     Each of the three views shows the edges of both hemispheres. Coordinates are taken as MNI.
+    `min_frequency`, `significant`, `min_degree` and `max_edges` choose the edges that are drawn.
     """
-    edges, drawn, which = network_lines(findings, network, connectome)
+    edges, drawn, which = network_lines(findings, network, connectome, filters)
     table = regions(findings, "x", "y", "z")
     if table is None:
         raise NothingToPlot("A glass brain needs an atlas with coordinates.")

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 
 from cpmkit.analysis.findings import Findings
 from cpmkit.report.drawing import NothingToPlot, draw_edges, network_lines, regions
+from cpmkit.report.edge_filters import EdgeFilters
 from cpmkit.report.plots.anatomy import node_networks
 from cpmkit.report.style import COLUMN_WIDTH, MUTED, NULL, SLATE, short, styled, widest
 
@@ -20,23 +22,25 @@ _ROOM_FOR_NAMES = 12  # of two lines each
 
 @styled
 def plot_chord(
-    findings: Findings, network: str = "positive", connectome: str | None = None
+    findings: Findings,
+    network: str = "positive",
+    connectome: str | None = None,
+    **filters: Unpack[EdgeFilters],
 ) -> Figure:
     """The final model's "positive" or "negative" edges, between nodes on a circle.
 
     Nodes are grouped by canonical network. An atlas without networks gives the two hemispheres,
     with the front of the brain at the top, and the busiest nodes by name.
+    `min_frequency`, `significant`, `min_degree` and `max_edges` choose the edges that are drawn.
     """
-    edges, drawn, which = network_lines(findings, network, connectome)
+    _, drawn, which = network_lines(findings, network, connectome, filters)
+    groups, angles = ring(findings)
     if (networks := node_networks(findings)) is not None:
-        groups, names = pd.factorize(networks, sort=True)
-        angles = _angles(groups, np.arange(len(groups)))
+        names = np.unique(networks)
         write = _two_lines if len(names) <= _ROOM_FOR_NAMES else partial(short, limit=18)
         labels = {angles[groups == code].mean(): write(name) for code, name in enumerate(names)}
     elif (positions := regions(findings, "x", "y")) is not None:
-        groups = (positions["x"] < 0).to_numpy(int)
-        angles = _angles(groups, np.where(groups, 1, -1) * positions["y"].to_numpy(float))
-        labels = _busiest(edges, angles, positions["name"])
+        labels = _busiest(drawn, angles, positions["name"])
     else:
         raise NothingToPlot("A chord diagram needs an atlas with networks or coordinates.")
 
@@ -44,11 +48,11 @@ def plot_chord(
     axes = figure.add_axes((0, 0, 1, 1))
     half = COLUMN_WIDTH / 2
     # The ring is as large as its labels allow, and those that point at a corner have more room.
-    rim = min(
+    rims = [
         (half - 0.06) / np.abs(_points(np.array(angle))).max() - widest([label], _LABEL_SIZE)
         for angle, label in labels.items()
-    )
-    reach = 1.1 * half / min(rim, 0.8 * half)
+    ]
+    reach = 1.1 * half / min([*rims, 0.8 * half])
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
     axes.set_axis_off()
     step = np.pi / len(angles) * 0.8
@@ -64,11 +68,23 @@ def plot_chord(
     draw_edges(axes, np.stack([a, bends, b], axis=1), network)
     for angle, label in labels.items():
         _spoke(axes, angle, label)
-    figure.text(0.01, 0.01, which, color=MUTED, size=7)
+    figure.text(0.01, 0.01, which, color=MUTED, size=7, va="bottom", wrap=True)
     if networks is None:
         figure.text(0.01, 0.96, "Left", color=MUTED)
         figure.text(0.99, 0.96, "Right", color=MUTED, ha="right")
     return figure
+
+
+def ring(findings: Findings) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's group and angle: by network, or else by hemisphere, or else just in order."""
+    within = np.arange(findings.record.n_nodes or 0, dtype=float)
+    groups = np.zeros(len(within), int)
+    if (networks := node_networks(findings)) is not None:
+        groups, _ = pd.factorize(networks, sort=True)
+    elif (positions := regions(findings, "x", "y")) is not None:
+        groups = (positions["x"] < 0).to_numpy(int)
+        within = np.where(groups, 1, -1) * positions["y"].to_numpy(float)
+    return groups, _angles(groups, within)
 
 
 def _two_lines(name: str) -> str:
