@@ -12,6 +12,7 @@ number in every row. Memory is read from /proc, so this needs Linux.
 """
 
 import argparse
+import compileall
 import statistics
 import sys
 from collections.abc import Callable
@@ -94,6 +95,7 @@ class Bench:
         # The warm-up compiles. Edges past one block need a kernel of their own in the release.
         warm_up = small if self.arguments.quick else save_multisite(self.scratch, 120, 310)
         for source in (ROOT / "src", self.release):
+            compileall.compile_dir(source, quiet=1)  # as installing does
             command.measure(warm_up, source, self.scratch, "--n-permutations", "20")
         sides = _around(lambda: run(ROOT / "src"), lambda: run(self.release))
         _comparison(command.label, count, RELEASE, command.goal, *sides, "wall")

@@ -14,6 +14,7 @@ from cpmkit.kernels.design import no_covariates
 from cpmkit.kernels.sample import Sample
 from cpmkit.methods.metrics import Key
 from cpmkit.options import Options
+from cpmkit.report.methods_text import methods_paragraph
 from cpmkit.report.verdicts import words
 from cpmkit.targets import Continuous
 from tests.method.cases import analyze, case, make_folds, make_sample, noise_sample, score
@@ -33,6 +34,21 @@ def with_score(result, key, **values):
     scores = result.scores.set_index(list(Key._fields))
     scores.loc[key, list(values)] = list(values.values())
     return replace(result, scores=scores.reset_index())
+
+
+def test_the_unadjusted_run_is_the_plain_study_with_fewer_permutations():
+    data = simulate.block_model(60, 80, confound_x=0.3, confound_y=0.5)
+    options = {"cv": 3, "n_repeats": 1, "threshold": 0.1}
+    audited = cpmkit.analyze(data.edges, data.target, data.confound, n_permutations=260, **options)
+    plain = cpmkit.analyze(data.edges, data.target, n_permutations=199, audit=False, **options)
+    np.testing.assert_allclose(
+        audited.nulls["raw/both/r"].dropna(), plain.nulls["connectome/both/r"]
+    )
+    raw = audited.scores.query("model == 'raw'")
+    own = plain.scores.query("network == 'both'")
+    np.testing.assert_allclose(raw["p_value"], own["p_value"])
+    assert audited.nulls["increment/both/partial_r"].count() == 261
+    assert "unadjusted analysis was tested against 199 permutations" in methods_paragraph(audited)
 
 
 @pytest.mark.parametrize("binary", [False, True])

@@ -26,6 +26,7 @@ from cpmkit.study.build import Study
 
 RAW = Variant("raw", "both")
 SUBSTANTIAL_LINK = 0.2
+MOST_PERMUTATIONS = 199  # of a control analysis, which only decides whether p ≤ 0.05
 
 
 def unadjusted_options(options: Options) -> Options:
@@ -42,6 +43,7 @@ def unadjusted(sample: Sample, options: Options) -> tuple[Sample, Options] | Non
     differs = sample.has_covariates and (raw.tuned or raw.null == "conditional")
     if raw == options and not differs:
         return None
+    raw = replace(raw, n_permutations=min(raw.n_permutations, MOST_PERMUTATIONS))
     return replace(sample, covariates=no_covariates(sample.n_subjects), sites=None), raw
 
 

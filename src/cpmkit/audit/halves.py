@@ -12,6 +12,7 @@ from cpmkit.analysis.validation import Validation
 from cpmkit.analysis.verdicts import Check, Claim, Reasons, Status, because
 from cpmkit.analysis.wording import ALPHA
 from cpmkit.audit.claims import why_untested
+from cpmkit.audit.confounds import MOST_PERMUTATIONS
 from cpmkit.errors import InputError
 from cpmkit.inference.batches import Runner
 from cpmkit.inference.nulls import Null
@@ -25,7 +26,6 @@ from cpmkit.study.splits import Fold, halves, inner_folds
 
 MEASURE = "split_half_jaccard"
 N_PAIRS = 5
-MOST_PERMUTATIONS = 199
 SMALLEST_HALF = 8
 SUBSTANTIAL = 0.3
 STREAM = 201

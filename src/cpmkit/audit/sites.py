@@ -23,8 +23,6 @@ def why_site_confounds(evidence: Evidence, study: Study) -> Reasons:
     names = [name for name in study.all_columns.columns if is_named_like_site(name)]
     if not names or evidence.record.headline is None:
         return ()
-    from scipy.stats import false_discovery_control  # slow to import, and rarely needed
-
     edges = _telling_edges(evidence, sample_of(study))
     for name in names:
         sites = as_labels(study.all_columns[name])[0] + 1  # an unknown site is one more site
@@ -32,7 +30,8 @@ def why_site_confounds(evidence: Evidence, study: Study) -> Reasons:
         if is_measurement or _is_kept_whole(sites, study.groups):
             continue
         p = _site_p_values(study, sites, np.vstack([study.target, edges]))
-        if p[0] <= LEVEL and false_discovery_control(p[1:]).min() <= LEVEL:
+        # Simes's test of the edges: whether Benjamini and Hochberg would pass any.
+        if p[0] <= LEVEL and (np.sort(p[1:]) <= LEVEL * np.arange(1, len(p)) / len(edges)).any():
             return because("site_ignored", column=name)
     return ()
 

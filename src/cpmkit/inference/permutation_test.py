@@ -16,7 +16,7 @@ from cpmkit.methods.base import Fitted, Method
 from cpmkit.methods.cpm.pipeline import selections_of
 from cpmkit.methods.cpm.screen import screening_set
 from cpmkit.methods.linear import COVARIATES, NETWORKS, Variant
-from cpmkit.methods.metrics import Scores, pool, score
+from cpmkit.methods.metrics import HeldOut, Scores, pool, score
 from cpmkit.options import Options
 from cpmkit.study.splits import Splits
 
@@ -88,16 +88,14 @@ class PermutationTest:
             drawn = self.unlinked.draw(start, stop)
             fits = parallel_map(lambda fold: method.fit_covariates(sample, fold, drawn), folds)
             repeats = pool(sample, folds, fits, drawn, (COVARIATES,))
-            permuted |= tested_scores(
-                score(repeats, centred=self.splits.follow_target), self.options
-            )
+            permuted |= self._scores(repeats)
         return fitted, {name: values[:lead] for name, values in statistics.items()}, permuted
 
     def statistics(self, fitted: Fitted, targets: np.ndarray) -> Statistics:
         """Reduce a run, observed or permuted, to what is tested."""
         sample, folds = self.sample, self.splits.folds
         repeats = pool(sample, folds, fitted.fits, targets, self.variants)
-        statistics = tested_scores(score(repeats, centred=self.splits.follow_target), self.options)
+        statistics = self._scores(repeats)
         if fitted.peaks is None:
             return statistics
         # The largest of a column's rows corrects over them too.
@@ -116,15 +114,23 @@ class PermutationTest:
             statistics["subnetwork"] = by_column(scored.strongest()).max(axis=(1, 2))
         return statistics
 
+    def _scores(self, repeats: list[HeldOut]) -> Statistics:
+        only = tuple(v for v in repeats[0].variants if v.model != _untested_model(self.options))
+        scores = score(repeats, centred=self.splits.follow_target, only=only)
+        return tested_scores(scores, self.options)
+
+
+def _untested_model(options: Options) -> str:
+    return "full" if options.null == "conditional" else "increment"
+
 
 def tested_scores(scores: Scores, options: Options) -> Statistics:
     """The scores that the null speaks to. A constant prediction has no link with the target."""
-    untested = "full" if options.null == "conditional" else "increment"
     # The increment's other scores are sizes: they would test how the covariates fare, too.
     return {
         str(key): np.nan_to_num(values) if key.measure.scale == "correlation" else values
         for key, values in scores.items()
         if key.measure.is_tested
-        and key.model != untested
+        and key.model != _untested_model(options)
         and (key.model != "increment" or key.metric == "partial_r")
     }

@@ -110,6 +110,13 @@ def auc(
                 i = order[place]
                 if place + 1 < n_subjects and x[order[place + 1]] - x[i] <= TIE * x[i]:
                     continue
+                if start == place:  # no tie, which is far quicker without the loops below
+                    cell, positive = np.uint64(cells[i]), w[i] * y[i]
+                    twice_right += 2 * positive * negatives[cell]
+                    negatives[cell] += w[i] - positive
+                    positives[cell] += positive
+                    start += 1
+                    continue
                 # A positive beats the negatives before its run of ties, and half of those in it.
                 for tie in range(start, place + 1):
                     i = order[tie]

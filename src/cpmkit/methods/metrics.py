@@ -91,10 +91,12 @@ def score(
     weights: np.ndarray | None = None,
     centred: bool = False,
     by_rank: bool = True,
+    only: tuple[Variant, ...] | None = None,
 ) -> Scores:
     """The mean over repeats: a value per column, or for one column a value per row of `weights`.
 
     `weights` is resamples × the sample's subjects. Without `by_rank`, Spearman's sort is spared.
+    With `only`, just these variants are scored, and of the increments just `partial_r`.
     """
     count = len(repeats[0].observed) if weights is None else len(weights)
 
@@ -105,8 +107,9 @@ def score(
                 held, own_weights = held.columns(part), np.ones((1, len(held.subjects)))
             else:
                 own_weights = weights[part].take(held.subjects, axis=1).astype(np.float64)
-            each.append(_score(held.centred() if centred else held, own_weights, by_rank))
-        return _with_increments(each[0] if len(each) == 1 else _mean_where_defined(each))
+            each.append(_score(held.centred() if centred else held, own_weights, by_rank, only))
+        mean = each[0] if len(each) == 1 else _mean_where_defined(each)
+        return mean if only else _with_increments(mean)
 
     parts = parallel_map(score_part, slices(count, 64))
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
@@ -136,14 +139,20 @@ def _with_increments(scores: Scores) -> Scores:
     return kept
 
 
-def _score(held: HeldOut, weights: np.ndarray, by_rank: bool) -> Scores:
-    if COVARIATES in held.variants:
+def _score(
+    held: HeldOut, weights: np.ndarray, by_rank: bool, only: tuple[Variant, ...] | None
+) -> Scores:
+    scored = held
+    if only:
+        predictions = held.predictions[[held.variants.index(variant) for variant in only]]
+        scored = replace(held, predictions=predictions, variants=only)
+    elif COVARIATES in held.variants:
         predictions = np.concatenate([held.predictions, held.baseline[None]])
-        held = replace(held, predictions=predictions, variants=(*held.variants, TRAINING_MEAN))
-    metrics = held.kind.score(held, weights, by_rank)
+        scored = replace(held, predictions=predictions, variants=(*held.variants, TRAINING_MEAN))
+    metrics = held.kind.score(scored, weights, by_rank)
     scores = {
         Key(*variant, metric): values[index]
-        for index, variant in enumerate(held.variants)
+        for index, variant in enumerate(scored.variants)
         for metric, values in metrics.items()
     }
     if COVARIATES not in held.variants:

@@ -265,4 +265,7 @@ def _controls(findings: Findings) -> Iterator[str]:
         controls.append("ridge regression on all edges with its penalty tuned in training")
     if controls:
         yield f"For comparison we ran {listing(controls)}, with matched folds."
+    n_raw = max(findings.nulls.filter(regex="^raw/").count(), default=0) - 1
+    if 0 < n_raw < findings.record.test.n_permutations:
+        yield f"The unadjusted analysis was tested against {count(n_raw, 'permutation')}."
     yield lookup.ridge_scope(findings)

@@ -20,7 +20,7 @@ from cpmkit.analysis.score_tables import (
 )
 from cpmkit.analysis.validation import Validation, validate
 from cpmkit.audit import audit_cross_validation
-from cpmkit.audit.confounds import unadjusted
+from cpmkit.audit.confounds import MOST_PERMUTATIONS, unadjusted
 from cpmkit.data.atlas import Atlas, fit_atlas
 from cpmkit.data.mapped_file import watch_file
 from cpmkit.inference.batches import Runner
@@ -104,16 +104,18 @@ def forecast(study: Study, sample: Sample, splits: Splits, method: Method) -> tu
     """Rough seconds and bytes that `run_analysis` would take."""
     options = method.options
     plans = [Plan.of(sample, splits, method, null_of(sample, study.target, options))]
+    n_controls = min(options.n_permutations, MOST_PERMUTATIONS) + 1 if options.audit else 0
+    # A permutation of the halves takes about as long as one of the main test.
+    seconds = plans[0].seconds_per_column * (options.n_permutations + 1 + n_controls)
     if options.audit and (design := unadjusted(sample, options)):
         bare, raw = design
         null = null_of(bare, study.target, raw)
         plans.append(Plan.of(bare, splits, replace(method, options=raw), null, scores_only=True))
-    seconds = sum(plan.seconds_per_column for plan in plans) * (options.n_permutations + 1)
+        seconds += plans[1].seconds_per_column * n_controls
     values = study.connectomes.values
     held = 0 if isinstance(values, np.memmap) else values.nbytes
     n_bytes = INTERPRETER_BYTES + held + max(plan.n_bytes for plan in plans)
-    besides = seconds_besides_permutations(sample, splits, options)
-    return seconds * (1.25 if options.audit else 1) + besides, n_bytes
+    return seconds + seconds_besides_permutations(sample, splits, options), n_bytes
 
 
 def _evidence(
