@@ -30,6 +30,7 @@ nav:
       - other-tools.md
   - Method and evidence:
       - method.md
+      - weighted-models.md
       - audit.md
       - pitfalls.md
       - calibration.md

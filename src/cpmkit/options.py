@@ -33,6 +33,7 @@ APPLY_OPTIONS = (
     *("n_permutations", "null", "audit", "random_state"),
     *EXECUTION_OPTIONS,
 )
+EDGE_WEIGHING_MODELS = ("ridge", "elastic_net")  # of those that select edges
 # MATLAB and R walk their upper triangle column by column, which is NumPy's lower one row by row.
 PRODUCER_ORDERS = {"numpy": "upper", "matlab": "lower", "r": "lower", "nilearn": "lower"}
 
@@ -177,10 +178,12 @@ class Options:
     )
     model: "str | BaseEstimator" = _option(
         "linear",
-        "what is fitted on the strengths; ridge weighs the selected edges instead",
-        _words("linear", "ridge", "tree", "forest", "gam"),
+        "what is fitted on the strengths; ridge and elastic_net weigh the selected edges instead, "
+        "and kernel_ridge all edges",
+        _words("linear", "tree", "forest", "gam", *EDGE_WEIGHING_MODELS, "kernel_ridge"),
         ESTIMATOR,
     )
+    l1_ratio: float = _option(0.5, "the lasso's share of the elastic net's penalty", _fraction())
     shrink: bool = _option(
         False,
         "scale the connectome's part of a prediction by a factor fitted on inner folds",
@@ -213,7 +216,7 @@ class Options:
     n_repeats: int = _option(5, "reshuffles, where cv is a number", _whole(1, MAX_REPEATS))
     inner_cv: "int | str | BaseCrossValidator" = _option(
         5,
-        "folds for tuning, stability-threshold and shrink",
+        "folds for tuning, stability-threshold, shrink and the elastic net",
         _whole(2),
         _words("loo", "strata"),
         SPLITTER,
@@ -312,8 +315,12 @@ class Options:
                 "fisher_z turns r into z, but edge_values says that they are z already. Pass "
                 "fisher_z=False (--no-fisher-z), or edge_values='r'."
             )
-        if self.model == "ridge" and self.aggregate != "sum":
-            raise InputError("model='ridge' weighs each edge, so it takes no aggregate. Drop one.")
+        if self.model in EDGE_WEIGHING_MODELS and self.aggregate != "sum":
+            raise InputError(
+                f"model={self.model!r} weighs each edge, so it takes no aggregate. Drop one."
+            )
+        if self.l1_ratio != Options.l1_ratio and self.model != "elastic_net":
+            raise InputError("l1_ratio belongs to model='elastic_net'. Add that, or drop l1_ratio.")
 
     @classmethod
     def from_mapping(cls, options: Mapping[str, Any]) -> Self:

@@ -8,7 +8,7 @@ from sklearn.model_selection import GroupKFold, ShuffleSplit
 import cpmkit
 from cpmkit import simulate
 from cpmkit.audit import ridge as baseline
-from cpmkit.methods import kernel_ridge
+from cpmkit.methods import subject_kernels
 from tests.method.cases import analyze, make_folds, make_sample, rows_of, score
 from tests.reference import Settings
 from tests.reference.pipeline import Training
@@ -28,7 +28,7 @@ CASES = {
 
 @pytest.fixture(autouse=True)
 def several_strips(monkeypatch):
-    monkeypatch.setattr(kernel_ridge, "STRIP_WIDTH", 7)
+    monkeypatch.setattr(subject_kernels, "STRIP_WIDTH", 7)
 
 
 def predicted(result, model, fold):

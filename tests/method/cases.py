@@ -155,6 +155,8 @@ OPTIONS = {
     "forest": ({"covariates": ()}, {"model": "forest", "random_state": 3}),
     "gam": ({}, {"model": "gam"}),
     "ridge": ({}, {"model": "ridge"}),
+    "elastic net": ({}, {"model": "elastic_net"}),
+    "lasso": ({"missing": 0.05}, {"model": "elastic_net", "l1_ratio": 1, "model_input": "raw"}),
     "estimator": ({}, {"model": KNeighborsRegressor(4)}),
 }
 

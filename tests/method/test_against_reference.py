@@ -24,6 +24,7 @@ from tests.reference.pipeline import Training
 CLASSIFIED = [
     *("defaults", "no covariates", "both raw", "strata", "missing covariates", "spearman"),
     *("tuned threshold", "tuned without covariates", "shrink", "tree", "gam", "ridge", "estimator"),
+    "elastic net",
 ]
 
 

@@ -41,7 +41,7 @@ def disturb(sample, rows, correlations):
     return replace(sample, edges=edges, target=target, covariates=covariates)
 
 
-def assert_no_leak(sample, options):
+def assert_no_leak(sample, options, tables=("strengths", "predictions")):
     folds = make_folds(sample)
     probe, *others = folds[0][1]
     before, after = (
@@ -51,7 +51,8 @@ def assert_no_leak(sample, options):
     assert_frame_equal(
         *(result.fold_scores.query("fold == 1")[LEARNT] for result in (before, after)), atol=1e-4
     )
-    for table, column in (("strengths", "strength"), ("predictions", "predicted")):
+    for table in tables:
+        column = {"strengths": "strength", "predictions": "predicted"}[table]
         old, new = (getattr(result, table).query("fold == 1") for result in (before, after))
         is_probe = (old["subject"] == probe).to_numpy()
         assert is_probe.any()
@@ -65,7 +66,7 @@ def test_each_option(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["defaults", "tuned threshold", "shrink", "stability filter", "ridge"]
+    "name", ["defaults", "tuned threshold", "shrink", "stability filter", "ridge", "lasso"]
 )
 def test_classification(name):
     assert_no_leak(*case(name, classify=True))

@@ -18,7 +18,7 @@ def predict(strengths, covariates, sample, train, settings):
         return np.full(len(features), sample.target[train].mean())
     if settings.model == "gam":
         features = _gam_basis(features, strengths.shape[1], train)
-    elif settings.model in ("linear", "ridge"):
+    elif settings.model in ("linear", "ridge", "elastic_net"):
         features = zscore(features, train)
     elif not isinstance(settings.model, str):
         features = np.hstack([strengths, zscore(covariates, train)])
@@ -29,9 +29,9 @@ def predict(strengths, covariates, sample, train, settings):
 def _estimator(settings, classify):
     leaves = {"min_samples_leaf": 5, "random_state": settings.random_state}
     match settings.model:
-        case "linear" | "ridge" | "gam" if classify:
+        case "linear" | "ridge" | "elastic_net" | "gam" if classify:
             return LogisticRegression(solver="newton-cholesky", tol=1e-10)
-        case "linear" | "ridge":
+        case "linear" | "ridge" | "elastic_net":
             return LinearRegression()
         case "gam":
             return Ridge(alpha=1)

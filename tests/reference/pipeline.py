@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from tests.reference import metrics, models, prepare, ridge, selection
+from tests.reference.elastic_net import add_elastic_net
 from tests.reference.selection import SIGNS
 
 NETWORKS = {"positive": ["positive"], "negative": ["negative"], "both": ["positive", "negative"]}
@@ -88,18 +89,21 @@ class Training:
             columns = np.column_stack([nothing, *(strengths[name] for name in signs)])
             mask = np.isin(chosen, [SIGNS[name] for name in signs])
             for model, covariates in beside.items():
-                if self.settings.model == "ridge":
-                    predictions[model, network] = self._ridge(mask, covariates)
+                if self.settings.model in ("ridge", "elastic_net"):
+                    predictions[model, network] = self._weigh(mask, covariates)
                 else:
                     predictions[model, network] = self._predict(columns, covariates)
         if self.sample.covariates is not None:
             predictions[COVARIATES] = self._predict(nothing, self.covariates)
         return Fit(self.train, test, candidate, chosen, strengths, predictions, {})
 
-    def _ridge(self, mask, covariates):
+    def _weigh(self, mask, covariates):
         base = self._predict(covariates[:, :0], covariates)
         unpenalised = self.covariates if self.settings.model_input == "residualized" else covariates
-        return ridge.add_ridge(base, self.model_edges(mask), unpenalised, self.sample, self.train)
+        given = (base, self.model_edges(mask), unpenalised, self.sample, self.train)
+        if self.settings.model == "ridge":
+            return ridge.add_ridge(*given)
+        return add_elastic_net(*given, self.settings)
 
     def _predict(self, strengths, covariates):
         return models.predict(strengths, covariates, self.sample, self.train, self.settings)

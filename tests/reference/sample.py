@@ -50,6 +50,7 @@ class Settings:
     standardize: bool = False
     aggregate: object = "sum"
     model: object = "linear"
+    l1_ratio: float = 0.5
     shrink: bool = False
     inner_cv: object = None  # a scikit-learn splitter
     subnetwork_test: object = "nbs"

@@ -18,6 +18,7 @@ from cpmkit.methods.cpm.fitting import Predictor
 from cpmkit.methods.cpm.rounds import screening_set_of
 from cpmkit.methods.cpm.selection import correlations
 from cpmkit.methods.linear import NETWORKS, Variant
+from cpmkit.methods.patterns import weight_columns
 from cpmkit.transforms import apply_transforms, transforms_learn
 
 SUBNETWORK_COLUMNS = ["subnetwork", "network", "n_edges", "n_nodes", "statistic", "p_value"]
@@ -68,6 +69,7 @@ def edge_tables(
         selected=signs,
         p_subnetwork=p_subnetwork,
         subnetwork=membership,
+        **weight_columns(final, validation.test.sample),
     )
     return edges, subnetworks
 

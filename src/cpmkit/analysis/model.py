@@ -189,7 +189,8 @@ class Model:
         return sample, list(doubts)
 
     def __repr__(self) -> str:
+        used = f"{len(self.positive_edges)} positive and {len(self.negative_edges)} negative of"
         return (
-            f"<cpmkit.Model: {len(self.positive_edges)} positive and {len(self.negative_edges)} "
-            f"negative of {self.layout.n_edges} edges, {len(self.covariates.names)} covariates>"
+            f"<cpmkit.Model: {used if self.predictor.selects_edges else 'weights on all'} "
+            f"{self.layout.n_edges} edges, {len(self.covariates.names)} covariates>"
         )

@@ -28,6 +28,7 @@ METRICS = {
 }
 MEASURES = {
     "split_half_jaccard": "Jaccard, disjoint halves",
+    "split_half_haufe": "Haufe pattern’s r, disjoint halves",
     "jaccard": "Jaccard, between folds",
     "nogueira": "Nogueira index",
 }

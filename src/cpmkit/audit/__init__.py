@@ -15,6 +15,7 @@ from cpmkit.audit.diagnostics.links import covariate_links
 from cpmkit.audit.diagnostics.robustness import robustness
 from cpmkit.audit.halves import halves_rows, judge_stability
 from cpmkit.audit.leakage import find_ties, leakage_check
+from cpmkit.audit.patterns import pattern_check, pattern_rows
 from cpmkit.audit.ridge import compare_ridge
 from cpmkit.audit.sites import why_site_confounds
 from cpmkit.inference.batches import Runner
@@ -44,9 +45,15 @@ def audit_cross_validation(
 
     stability = ridge = Check("not_run", because("no_selection"))
     stable_network = Claim(False, stability.reasons)
-    if validation.test.method.selects_edges:
+    method = validation.test.method
+    if method.selects_edges:
         evidence, ridge = _vary_selection(evidence, study, validation, runner)
         stability, stable_network = judge_stability(evidence)
+    if method.weighs_each_edge:
+        rows = pattern_rows(validation, evidence.record.test.n_permutations, runner)
+        evidence = evidence.extended({}, rows)
+    if method.weighs_each_edge and not method.selects_edges:
+        stability = pattern_check(evidence)
     ties = find_ties(evidence, study)
     checks = {
         "leakage": leakage_check(evidence, study, validation.test.splits, ties),

@@ -93,6 +93,8 @@ class BaseCPM(BaseEstimator):
         study = build_study(data, y, covariates, groups, None, None, options, check_codes=False)
         sample, method = prepare(study, options)
         options = method.options
+        if self.sign != "both" and not method.selects_edges:
+            raise InputError(f"model={options.model!r} has no networks, so it takes no sign.")
         # Tuning judges by both networks, whichever is asked for.
         variants = variants_of(sample.has_covariates, tuple(dict.fromkeys([self.sign, "both"])))
         with threads(options.n_jobs):

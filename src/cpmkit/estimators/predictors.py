@@ -18,6 +18,7 @@ from cpmkit.options import Options
 class BasePredictor(BaseCPM):
     include_covariates: bool = True
     model: Any = Options.model
+    l1_ratio: float = Options.l1_ratio
     shrink: bool = Options.shrink
 
     def _predict(self, X: Values) -> np.ndarray:
@@ -45,7 +46,8 @@ class CPMRegressor(RegressorMixin, BasePredictor):
     Attributes
     ----------
     positive_edges_, negative_edges_, threshold_, correction_, sparsity_
-        As in `CPMTransformer`.
+        As in `CPMTransformer`. With `model="kernel_ridge"` the networks are empty, and there is
+        no rule.
     n_features_in_, feature_names_in_
     """
 

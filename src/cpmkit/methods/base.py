@@ -14,6 +14,7 @@ from cpmkit.methods.linear import Variant, variants_of
 from cpmkit.nulls.draws import Null
 from cpmkit.options import Options
 from cpmkit.study.splits import Fold, Splits
+from cpmkit.targets import Target
 
 DOUBLE = 8  # bytes
 SECONDS_PER_SCORED_PREDICTION = 6e-8
@@ -49,6 +50,15 @@ class Method(ABC):
     def loops_in_python(self) -> bool:
         """Whether each column costs a call of its own, so that batches gain nothing from size."""
         return False
+
+    @property
+    def weighs_each_edge(self) -> bool:
+        """Whether edges have weights of their own, whose pattern is worth a look."""
+        return False
+
+    def checked(self, kind: Target) -> Self:
+        """Refuse the options and the kinds of target that it cannot serve."""
+        return self
 
     def variants(self, has_covariates: bool) -> tuple[Variant, ...]:
         return variants_of(has_covariates, ("both",))

@@ -6,13 +6,14 @@ from cpmkit.kernels.parallel import threads
 from cpmkit.kernels.sample import Sample
 from cpmkit.methods.base import Method
 from cpmkit.methods.cpm.method import CPM
+from cpmkit.methods.kernel_ridge import KernelRidge
 from cpmkit.options import Options
 from cpmkit.study.build import Study
 from cpmkit.study.sample import sample_of
 from cpmkit.transforms import fit_transforms
 
 # By the option `model`. Its other values are learners of CPM.
-METHODS: dict[str, type[Method]] = {}
+METHODS: dict[str, type[Method]] = {KernelRidge.name: KernelRidge}
 
 
 def method_of(options: Options) -> Method:
@@ -34,4 +35,4 @@ def prepare(study: Study, options: Options, done: Sample | None = None) -> tuple
     if done is not None:
         sample = replace(sample, values=done.values, rows=done.rows, transforms=done.transforms)
     with threads(options.n_jobs):
-        return fit_transforms(sample, None, options), method_of(options)
+        return fit_transforms(sample, None, options), method_of(options).checked(study.kind)

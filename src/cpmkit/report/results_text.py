@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.analysis.wording import (
     ALPHA,
+    capital,
     count,
     defined,
     estimate,
@@ -37,6 +38,7 @@ def results_paragraph(findings: Findings) -> str:
             sentences += _ridge(findings)
             if selects_edges(findings):
                 sentences += _network(findings)
+            sentences += _pattern(findings)
             if not lookup.verdict(findings).withheld:
                 sentences += [*_subnetworks(findings), *_single_edges(findings)]
                 sentences.append(finding.despite_headline(findings))
@@ -63,7 +65,7 @@ def _scores(findings: Findings) -> Iterator[str]:
         return
     for model, subject in (
         ("covariates", "The covariates alone"),
-        ("raw", f"{method_view(findings).NAME} without adjustment"),
+        ("raw", f"{capital(method_view(findings).NAME)} without adjustment"),
         ("full", "The full model"),
     ):
         if row := lookup.score(findings, model, metric):
@@ -108,6 +110,14 @@ def _network(findings: Findings) -> Iterator[str]:
             elif findings.verdicts.checks["stability"].status != "not_run":
                 text += ", which does not establish a reproducible network"
             yield f"{text}."
+
+
+def _pattern(findings: Findings) -> Iterator[str]:
+    for row in findings.stability.query("measure == 'split_half_haufe'").to_dict("records"):
+        text = f"The Haufe patterns of disjoint halves correlated by r = {number(row['value'])}"
+        if defined(row["p_value"]):
+            text += f" ({number(row['null_mean'])} under the null, p = {p_value(row['p_value'])})"
+        yield f"{text}."
 
 
 def _subnetworks(findings: Findings) -> Iterator[str]:

@@ -18,6 +18,7 @@ from cpmkit.analysis.wording import (
 )
 
 _OVERLAP = "Jaccard = {jaccard:number}, null {null_mean:number}, p = {p_value:p}"
+_LIKENESS = "r = {r:number}, null {null_mean:number}, p = {p_value:p}"
 _ONLY_INCREMENT = "Only the test of the increment controls for"
 _LEAVE_OUT = "Leave them out; subjects.tsv marks them as in_training."
 _STATE_NEW = "state that with --new-cohort (new_cohort=True)."
@@ -65,8 +66,8 @@ SENTENCES = {
     "Add it to the covariates (--covariates {column}).",
     "harmonized_only": "Sites were harmonised in each training set ({raw:score} raw, "
     "{adjusted:score} adjusted), but nothing else was.",
-    "nothing_adjusted": "The covariates were not taken out of CPM at all, so its score may reflect "
-    "them. Only the increment controls for them.",
+    "nothing_adjusted": "The covariates were not taken out of the model at all, so its score may "
+    "reflect them. Only the increment controls for them.",
     "strengths_unadjusted": "The covariates were not taken out of the model's strengths, so its "
     "score may reflect them. Only the increment controls for them.",
     "screen_unadjusted": "The strengths were adjusted in each training set ({raw:score} raw, "
@@ -118,9 +119,16 @@ SENTENCES = {
     "halves_many": f"Disjoint halves select many of the same edges ({_OVERLAP}).",
     "do_not_interpret": "Do not interpret the selected edges.",
     "not_substantial": "That beats chance, but a reproducible network takes {needed} beyond it.",
+    "pattern_too_small": "There are too few subjects or groups to fit the model in two halves.",
+    "pattern_untested": "The Haufe patterns of disjoint halves correlate by r = {r:number}.",
+    "pattern_chance": "The Haufe patterns of disjoint halves agree no more than by chance "
+    f"({_LIKENESS}). Do not interpret the pattern.",
+    "pattern_weak": f"The Haufe patterns of disjoint halves agree only weakly ({_LIKENESS}).",
+    "pattern_similar": f"The Haufe patterns of disjoint halves agree ({_LIKENESS}).",
     # Ridge
     "ridge_no_interval": "These test sets give no interval for ridge against CPM.",
-    "ridge_better": f"Ridge on all edges clearly beats CPM: {_RIDGE}",
+    "ridge_better": f"Ridge on all edges clearly beats CPM: {_RIDGE} --model kernel_ridge tests "
+    "and saves it; then report that you tried both.",
     "ridge_better_without_skill": "Ridge on all edges beats CPM, but not clearly {adjusted:floor}: "
     + _RIDGE,
     "ridge_worse": f"Ridge on all edges does worse than CPM: {_RIDGE}",
@@ -135,9 +143,10 @@ SENTENCES = {
     "claims_none": "No claim is supported. The scores may be reported as they are.",
     "claims_supported": "The evidence supports {supported:claims}.",
     "claims_lesser": "The evidence supports {supported:claims}, but not {main:claims}.",
-    "never_mechanism": "CPM finds associations. It cannot show that an edge causes anything.",
+    "never_mechanism": "Prediction rests on associations. It cannot show that an edge causes "
+    "anything.",
     "never_biomarker": "That takes prospective evidence of reliability and clinical use, beyond "
-    "any CPM.",
+    "any one model.",
 }
 _CLAIMS = {
     "prediction": "prediction",
@@ -147,8 +156,8 @@ _CLAIMS = {
     "external_validity": "validity in new subjects",
 }
 _WHO = {
-    "connectome": "CPM",
-    "raw": "unadjusted CPM",
+    "connectome": "the connectome model",
+    "raw": "the unadjusted model",
     "fixed": "the fixed model",
     "masks": "the masks' strength",
 }

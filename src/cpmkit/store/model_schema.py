@@ -18,7 +18,7 @@ from cpmkit.kernels.design import Encoder
 from cpmkit.kernels.edge_sets import SIGNS, EdgeSets, spans_of
 from cpmkit.methods.cpm.fitting import Predictor
 from cpmkit.methods.cpm.learners import Additive, Constant, LearnedModels, Trees
-from cpmkit.methods.cpm.ridge import RidgeModels
+from cpmkit.methods.cpm.ridge import AllEdgeModels, RidgeModels
 from cpmkit.methods.cpm.strengths import Networks
 from cpmkit.methods.linear import LinearModels, Variant
 from cpmkit.targets import KINDS, kind_named
@@ -57,6 +57,7 @@ PARTS = {
     # Learners
     "linear": Part(LinearModels, "slopes", design_weights="weights"),
     "ridge": Part(RidgeModels, "", weights="edge_weights", design_weights="weights"),
+    "all_edges": Part(AllEdgeModels, "", weights="edge_weights", design_weights="weights"),
     "nonlinear": Part(LearnedModels, "", inputs="used", fits="learners"),
     "constant": Part(Constant, "value"),
     "trees": Part(Trees, "roots children feature threshold value"),

@@ -15,7 +15,7 @@ from cpmkit.methods.cpm.rounds import MOST_FOLDS, group_folds, screening_set_of,
 from cpmkit.methods.cpm.selection import are_graded, rules_of, survey
 from cpmkit.methods.linear import variants_of
 from cpmkit.nulls.draws import Null
-from cpmkit.options import Options
+from cpmkit.options import EDGE_WEIGHING_MODELS, Options
 from cpmkit.study.splits import Splits
 from cpmkit.transforms import transforms_learn
 
@@ -28,7 +28,7 @@ SECONDS_PER_SUMMED_VALUE = 9e-11
 SECONDS_PER_PREPARED_VALUE = 4e-9  # reading a subject's edge for a round of folds, in each batch
 SECONDS_PER_LINEAR_TERM = 1.2e-9
 SCAN_ROWS = 15  # comparing a product with its cut-off costs as much as multiplying so many rows
-SECONDS_PER_FIT = {"ridge": 8e-3, "tree": 1.5e-3, "forest": 0.15, "gam": 5e-3}
+SECONDS_PER_FIT = {"ridge": 8e-3, "elastic_net": 1e-2, "tree": 1.5e-3, "forest": 0.15, "gam": 5e-3}
 SECONDS_PER_USERS_STATISTIC, SECONDS_PER_USERS_AGGREGATED_VALUE = 3e-4, 3e-8
 
 INDEX, RECORD = 4, 16  # bytes
@@ -89,7 +89,7 @@ def _working_bytes(
     fixed: float = n_threads * max(tile, lanes) + at_once * per_set
     if transforms_learn(options):
         fixed += DOUBLE * n * n_edges * (n_threads if options.needs_inner_folds else 1)
-    if options.model == "ridge":
+    if options.model in EDGE_WEIGHING_MODELS:
         fixed += n_threads * 4 * DOUBLE * n * candidates
 
     # Per column and training set. Graded candidates have evidence, and a second copy of it while

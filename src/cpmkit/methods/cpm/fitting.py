@@ -1,6 +1,7 @@
 """Given each fold's networks: its strengths, its models, and its predictions."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from cpmkit.kernels.edge_sets import EdgeSets
 from cpmkit.kernels.parallel import parallel_map
 from cpmkit.kernels.sample import EdgeTransform, Sample
 from cpmkit.kernels.sums import network_sums
+from cpmkit.methods.cpm.elastic_net import elastic_net_weights
 from cpmkit.methods.cpm.learners import LearnedModels
-from cpmkit.methods.cpm.ridge import RidgeModels
+from cpmkit.methods.cpm.ridge import AllEdgeModels, RidgeModels, ridge_weights
 from cpmkit.methods.cpm.rounds import Round
 from cpmkit.methods.cpm.strengths import Networks
 from cpmkit.methods.linear import COVARIATES, LinearModels, Variant
@@ -27,10 +29,15 @@ class Predictor:
     transforms: tuple[EdgeTransform, ...]
     encoder: Encoder
     networks: Networks
-    learner: LinearModels | RidgeModels | LearnedModels
+    learner: LinearModels | RidgeModels | AllEdgeModels | LearnedModels
     variants: tuple[Variant, ...]
     baseline: np.ndarray  # per row, the training mean
     shrinkage: np.ndarray | None  # variants × rows
+
+    @property
+    def selects_edges(self) -> bool:
+        """If not, its networks are empty and it has no strengths."""
+        return not isinstance(self.learner, AllEdgeModels)
 
     def predict(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         """New subjects' strengths (rows × sign × subjects) and predictions (variants × …)."""
@@ -43,7 +50,7 @@ class Predictor:
     def from_strengths(
         self, sample: Sample, design: np.ndarray, strengths: np.ndarray
     ) -> np.ndarray:
-        if isinstance(self.learner, RidgeModels):
+        if isinstance(self.learner, RidgeModels | AllEdgeModels):
             predictions = self.learner.predict(sample, self.networks, design)
         else:
             predictions = self.learner.predict(strengths, design, sample.kind)
@@ -149,7 +156,10 @@ def _fit(
     options: Options,
 ) -> LinearModels | RidgeModels | LearnedModels:
     if options.model == "ridge":
-        return RidgeModels.fit(sample, networks, targets, training, variants)
+        return RidgeModels.fit(sample, networks, targets, training, variants, ridge_weights)
+    if options.model == "elastic_net":
+        solve = partial(elastic_net_weights, options=options)
+        return RidgeModels.fit(sample, networks, targets, training, variants, solve)
     return fit_on_strengths(strengths, targets, training, variants, sample.kind, options)
 
 

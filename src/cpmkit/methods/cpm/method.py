@@ -1,6 +1,7 @@
 """CPM as a method."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from cpmkit.methods.cpm.cost import cost_of
 from cpmkit.methods.cpm.pipeline import Selected, fit_folds, selections_of
 from cpmkit.methods.linear import Variant, variants_of
 from cpmkit.nulls.draws import Null
+from cpmkit.options import EDGE_WEIGHING_MODELS
 from cpmkit.study.splits import Fold, Splits
+from cpmkit.targets import Target
 
 
 class CPM(Method):
@@ -25,6 +28,15 @@ class CPM(Method):
         return options.model != "linear" or any(
             map(callable, (options.statistic, options.aggregate))
         )
+
+    @property
+    def weighs_each_edge(self) -> bool:
+        return self.options.model in EDGE_WEIGHING_MODELS
+
+    def checked(self, kind: Target) -> Self:
+        if self.weighs_each_edge:
+            kind.ridge_factor(1.0)  # refuses a kind that has none
+        return self
 
     def variants(self, has_covariates: bool) -> tuple[Variant, ...]:
         return variants_of(has_covariates)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import count, listing, percent
+from cpmkit.methods.cpm.elastic_net import PENALTIES
 from cpmkit.report import lookup
 from cpmkit.report.targets import target_view
 
@@ -81,6 +82,14 @@ def _model(findings: Findings) -> Iterator[str]:
         steps.append("residualized on the covariates")
     if options["model"] == "ridge":
         yield f"The selected edges were {listing([*steps, 'weighted by ridge regression'])}."
+        yield scaling(findings)
+    elif options["model"] == "elastic_net":
+        yield (
+            f"The selected edges were {listing([*steps, 'weighted by an elastic net'])} (L1 ratio "
+            f"{options['l1_ratio']:g}), with the best of {len(PENALTIES)} penalties by squared "
+            f"error in {_inner_scheme(findings)}."
+        )
+        yield scaling(findings)
     else:
         steps.append(
             {"sum": "summed", "mean": "averaged"}.get(
@@ -94,15 +103,27 @@ def _model(findings: Findings) -> Iterator[str]:
         yield "We also fitted the covariates alone, and a full model of connectome and covariates."
 
 
-def _tuning(findings: Findings) -> Iterator[str]:
-    options = findings.record.options
-    inner = options["inner_cv"]
-    scheme = (
+def scaling(findings: Findings) -> str:
+    """How a penalised least-squares fit came to predict classes, if it did."""
+    text = (
+        "The classes were fitted by least squares, and that fit over its cross-validated error "
+        "variance gave the log odds, as in discriminant analysis."
+    )
+    return text if "log_loss" in set(findings.scores["metric"]) else ""
+
+
+def _inner_scheme(findings: Findings) -> str:
+    inner = findings.record.options["inner_cv"]
+    return (
         f"{inner}-fold inner cross-validation"
         if isinstance(inner, int)
         else "inner cross-validation "
         + {"loo": "(leave one out)", "strata": "(leave one stratum out)"}.get(inner, f"({inner})")
     )
+
+
+def _tuning(findings: Findings) -> Iterator[str]:
+    options, scheme = findings.record.options, _inner_scheme(findings)
     if tuned := lookup.tuned_options(findings):
         yield f"We chose the {listing(tuned)} by {scheme}."
     if options["shrink"]:

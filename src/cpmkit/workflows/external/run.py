@@ -23,6 +23,7 @@ from cpmkit.inference.batches import Runner
 from cpmkit.inference.intervals import describe_bootstrap
 from cpmkit.inference.permutation_test import Statistics
 from cpmkit.kernels.parallel import threads
+from cpmkit.methods.patterns import edge_weights
 from cpmkit.options import APPLY_OPTIONS, Options
 from cpmkit.progress import Progress
 from cpmkit.study.sample import sample_of
@@ -59,6 +60,7 @@ def validate_externally(
     tables = common_tables(study, tested, application.strengths)
     if application.overlap.any():
         tables["subjects"]["in_training"] = application.overlap
+    weights = edge_weights(application.model.predictor) if application.model else None
     main = Evidence(
         **tables,
         fold_scores=pd.DataFrame(columns=FOLD_COLUMNS),
@@ -67,6 +69,8 @@ def validate_externally(
             selected=application.signs,
             p_subnetwork=np.nan,
             subnetwork=np.nan,
+            weight=np.nan if weights is None else weights,
+            haufe=np.nan,
         ),
         subnetworks=pd.DataFrame(columns=SUBNETWORK_COLUMNS),
         stability=pd.DataFrame(columns=STABILITY_COLUMNS),
@@ -88,8 +92,9 @@ def _run(test: FixedTest, progress: Progress | None) -> Tested:
         size = options.batch_size or max(VALUES_PER_BATCH // len(target), 1)
         nulls = Runner(progress).run("Permutations", test, options.n_permutations, size)
     n_edges = np.array([(application.signs > 0).sum(), (application.signs < 0).sum()])
+    selected = n_edges if len(application.strengths) else None
     two_sided = bool(application.trained_target)
-    return Tested(test.estimates(), test.observed(), nulls, n_edges, two_sided=two_sided)
+    return Tested(test.estimates(), test.observed(), nulls, selected, two_sided=two_sided)
 
 
 def _describe(

@@ -14,7 +14,7 @@ from cpmkit.kernels import measures
 from cpmkit.kernels.design import NEGLIGIBLE, TrainingSet, no_covariates
 from cpmkit.kernels.sample import Sample
 from cpmkit.methods.fixed import Fixed
-from cpmkit.methods.linear import COVARIATES, NETWORKS, Variant
+from cpmkit.methods.linear import COVARIATES
 from cpmkit.methods.metrics import HeldOut, Key, Scores, pool, score
 from cpmkit.nulls.terms import null_terms
 from cpmkit.options import Options
@@ -103,7 +103,8 @@ class FixedTest:
         by_variant = dict(zip(self.application.variants, self.application.predictions, strict=True))
         model = "full" if self._knows_covariates else "connectome"
         alone = by_variant.get(COVARIATES, 0)
-        added = np.array([by_variant[Variant(model, network)] - alone for network in NETWORKS])
+        own = [variant for variant in by_variant if variant.model == model]
+        added = np.array([by_variant[variant] - alone for variant in own])
         added[np.abs(added) <= measures.TIE * np.abs(alone)] = 0
         predictions = self._residuals(added)
         partial = measures.correlation(
@@ -112,8 +113,8 @@ class FixedTest:
             np.ascontiguousarray(weights),
         )
         return {
-            Key("increment", network, "partial_r"): values
-            for network, values in zip(NETWORKS, partial, strict=True)
+            Key("increment", variant.network, "partial_r"): values
+            for variant, values in zip(own, partial, strict=True)
         }
 
     def _residuals(self, rows: np.ndarray) -> np.ndarray:

@@ -14,7 +14,6 @@ from cpmkit.data.connectomes import as_connectomes
 from cpmkit.data.covariates import Covariates, code_covariates, match_by_position, named_columns
 from cpmkit.errors import InputError, some
 from cpmkit.kernels.parallel import threads
-from cpmkit.methods.linear import variants_of
 from cpmkit.options import Options
 from cpmkit.study.build import Study, build_study
 from cpmkit.targets import code_target
@@ -32,7 +31,8 @@ def apply_model(trained: Findings | Model, cohort: Cohort, given: dict[str, Any]
     column = None if target is None else as_table(target, "target").iloc[:, 0]
     if column is not None and not cohort.same_target and origin.has_other_target(str(column.name)):
         kind = code_target(column[~is_missing(column)], options)[1]
-        variants = variants_of(has_covariates=False)  # the covariates' part is of the old target
+        # The covariates' part is of the old target.
+        variants = tuple(v for v in model.predictor.variants if v.model == "connectome")
     else:
         if options.positive_class is not None:
             model.kind.check_positive_class(options.positive_class)
@@ -53,7 +53,7 @@ def apply_model(trained: Findings | Model, cohort: Cohort, given: dict[str, Any]
         model.layout,
         signs_of(model.predictor),
         variants,
-        strengths[0],
+        strengths[0] if model.predictor.selects_edges else strengths[0, :0],
         predictions[[model.predictor.variants.index(variant) for variant in variants], 0],
         [*doubts, *_notes(model, study, given)],
         origin,
