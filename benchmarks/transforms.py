@@ -18,6 +18,7 @@ from sklearn.model_selection import KFold
 
 import cpmkit
 from benchmarks import simulation
+from benchmarks.calibration import smallest_p_values
 from benchmarks.designs import ABIDE, DAMAGED_OR_DUPLICATE, Design, Population
 from benchmarks.tables import header, machine, row
 from cpmkit import cli
@@ -175,31 +176,33 @@ def null_study(seed: int, transform: str, cause: str, **sizes: int) -> dict[str,
         role = "covariates" if cause.endswith("a covariate") else "annotations"
         study[role] = pd.DataFrame(study.get(role)).assign(n_volumes=lengths)
     study["connectomes"] = scanned(study["connectomes"], lengths, rng)
-    options = QUICK | population.options() | {"transform": transform, "edge_values": "r"}
+    options = population.options() | {"random_state": seed}
+    transforming = options | QUICK | {"transform": transform, "edge_values": "r"}
+    annotations = study.pop("annotations", None)
     try:
-        result = cpmkit.analyze(
-            **study, **options | {"n_permutations": 99, "keep_damaged": "all"}, random_state=seed
-        )
+        built, _, settings = simulation.prepare(**study, **transforming)
+        edges = prepare(built, settings)[0].values
+        assert len(edges) == len(lengths)
+        found = smallest_p_values(**study | {"connectomes": edges}, **options)
     except InputError:
         return {}
-    scores = result.scores.set_index(["model", "network", "metric"])
-    return {
-        "headline": scores["p_value"][result.record.headline],
-        "p_fwer": result.edges["p_fwer"].min(),
-        "NBS": result.subnetworks["p_value"].min(),
-        "withheld": bool(result.verdicts.finding and result.verdicts.finding.withheld),
-    }
+    claimed = found.get("headline", 1) <= 0.05
+    if claimed and annotations is not None:
+        result = cpmkit.analyze(
+            **study, annotations=annotations, keep_damaged="all", **transforming
+        )
+        claimed = not (result.verdicts.finding and result.verdicts.finding.withheld)
+    return found | {"not withheld": float(claimed)}
 
 
 def level(count: int, cache: Path | None, name: str, **sizes: int) -> None:
-    tests = ["headline", "p_fwer", "NBS"]
+    tests = ["headline", "p_fwer", "NBS", "TFCE"]
     header("transform", "lengths go with", "studies", *tests, "headline, not withheld")
     for transform, cause in LEVEL_CELLS:
         measure = partial(null_study, transform=transform, cause=cause, **sizes)
         found = simulation.repeat(f"{name} {transform} {cause} {sizes}", measure, count, cache)
         found = found.dropna(subset="headline")
-        rejected = found[tests] <= 0.05
-        rates = [*rejected.mean(), (rejected["headline"] & ~found["withheld"].astype(bool)).mean()]
+        rates = [*(found[tests] <= 0.05).mean(), found["not withheld"].mean()]
         row(transform, cause, len(found), *(f"{rate:.1%}" for rate in rates))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from cpmkit.data.columns import is_number
 from cpmkit.errors import InputError, suggest
 
+N_VOLUMES = "n_volumes"  # a scan's length after censoring
 KEY = r"(ids?|key|code|no|num(ber)?)?"
 SITE = re.compile(rf"(scan|study|mri|imaging)?(site|scanner|centre|center|batch)(name|{KEY})")
 SITE_ALONE = re.compile(

@@ -13,6 +13,7 @@ from cpmkit.data.columns import as_labels
 from cpmkit.data.connectomes import Connectomes, PairedTable, as_connectomes
 from cpmkit.data.filters import parse_conditions
 from cpmkit.data.names import (
+    N_VOLUMES,
     find_column,
     is_named_like_site,
     match_column,
@@ -74,7 +75,7 @@ def read_study(
     target, groups, strata : str, optional
         Columns of the phenotypes. Without `groups`, one person's runs form a group.
     covariates, annotations, also_predict : list of str
-        More columns. `mean_fd` and `session` may also come from the connectomes' files.
+        More columns. `mean_fd`, `n_volumes` and `session` may also come from the connectomes.
         Columns named like site, family or person are kept as codes, for the checks alone.
     id_column, missing_values, sheet, encoding
         As in `read_phenotypes`.
@@ -250,7 +251,7 @@ def _is_usual_annotation(name: str) -> bool:
 
 
 def _may_come_with_files(name: str, columns: Iterable[str]) -> bool:
-    from_files = name_key(name).endswith((name_key(MEAN_FD), SESSION))
+    from_files = name_key(name).endswith((name_key(MEAN_FD), name_key(N_VOLUMES), SESSION))
     return from_files and match_column(name, columns) is None
 
 

@@ -50,6 +50,7 @@ class Grid:
     columns: Sequence[str] | None = None
     corner: str = ""  # the header's name for the column of labels
     fisher_z: bool = False  # whether the format is known to hold Fisher z
+    n_volumes: int = 0  # of the time series that it was computed from
     notes: tuple[str, ...] = ()
 
 

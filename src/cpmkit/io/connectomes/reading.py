@@ -14,6 +14,7 @@ from cpmkit.data.checksums import checksum
 from cpmkit.data.connectomes import Connectomes
 from cpmkit.data.layout import check_size
 from cpmkit.data.memory import check_memory
+from cpmkit.data.names import N_VOLUMES
 from cpmkit.errors import InputError
 from cpmkit.io.connectomes import arrays, cohort
 from cpmkit.io.connectomes.files import (
@@ -146,12 +147,13 @@ def read_connectomes(
         if listing is not None:
             labels = name_files(files, labels, listing, encoding)
         check_runs(labels, runs, files)
+        connectomes = gather(load_scan, paths)
         connectomes = replace(
-            gather(load_scan, paths),
+            connectomes,
             ids=tuple(labels),
             id_source="stated" if listing or is_bids(files) else "files",
             files=tuple(map(str, paths)),
-            measures=scan_measures(files),
+            measures=connectomes.measures | scan_measures(files),
         )
     else:
         named_ids = first.values.ndim != 2 or find_ids([first.corner]) is not None
@@ -254,9 +256,12 @@ def _gather(
     dtype = edges.dtype if narrow else np.dtype(np.float64)
     check_memory(len(sources) * len(edges) * dtype.itemsize, f"{len(sources):,} connectomes")
     values = np.empty((len(sources), len(edges)), dtype)
+    lengths = np.zeros(len(sources))
 
     def fill(row: int) -> None:
-        own_edges, own = grid_to_edges(load(row), sources[row], options)
+        grid = load(row)
+        own_edges, own = grid_to_edges(grid, sources[row], options)
+        lengths[row] = grid.n_volumes
         columns = matching_columns(own, layout, str(sources[row]), str(sources[0]))
         if (own.node_names is None) != (layout.node_names is None):
             named, bare = (row, 0) if own.node_names else (0, row)
@@ -279,4 +284,7 @@ def _gather(
         table = Grid(values, [str(source) for source in sources], layout.feature_names)
         return cohort.from_cohort(table, sources[0], options)
     fisher_z = first.fisher_z or options.fisher_z
-    return Connectomes(values, layout, notes=first.notes, fisher_z=fisher_z)
+    notes, measures = first.notes, {N_VOLUMES: lengths} if first.n_volumes else {}
+    if np.ptp(lengths):
+        notes += (f"The scans have {lengths.min():g} to {lengths.max():g} volumes ({N_VOLUMES}).",)
+    return Connectomes(values, layout, notes=notes, measures=measures, fisher_z=fisher_z)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.data.connectomes import Connectomes
-from cpmkit.data.names import find_column, name_key
+from cpmkit.data.names import N_VOLUMES, find_column, name_key
 from cpmkit.data.phenotype_rows import SESSION
 from cpmkit.errors import InputError
 from cpmkit.io.connectomes.files import File, differing, entities_of
@@ -54,7 +54,9 @@ def combine_runs(connectomes: Connectomes, runs: str | None) -> Connectomes:
     measures = {}
     for name, measure in connectomes.measures.items():
         by_person = pd.Series(measure).groupby(np.array(ids), sort=False)
-        if measure.dtype.kind == "f":
+        if name == N_VOLUMES:
+            measures[name] = by_person.sum().to_numpy()
+        elif measure.dtype.kind == "f":
             measures[name] = by_person.mean().to_numpy()
         elif by_person.nunique().max() == 1:
             measures[name] = by_person.first().to_numpy(object)

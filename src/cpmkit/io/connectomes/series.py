@@ -125,7 +125,8 @@ def correlations(grid: Grid, source: Path | str, time_axis: str) -> Grid:
             "their Fisher z is infinite. Correct the parcellation, or set one of them to n/a."
         )
     note = f"The edges are Fisher z of Pearson's r between the time series of {len(r)} regions."
-    return Grid(np.arctanh(r), columns=labels, fisher_z=True, notes=(*grid.notes, note))
+    notes = (*grid.notes, note)
+    return Grid(np.arctanh(r), columns=labels, fisher_z=True, n_volumes=len(series), notes=notes)
 
 
 def _series(grid: Grid, source: Path | str) -> np.ndarray:
