@@ -53,21 +53,8 @@ def test_the_verdict_fits_the_first_screen(visit):
 
 def test_names_stay_text(visit):
     tab = visit(studies.odd_names)
-    assert tab.locator("script").count() == 1
+    assert tab.locator("script").count() == 2
     assert studies.DOLLARS in tab.locator("h1").inner_text()
-    for part in ("table.sortable", "#sample", "#methods"):
+    for part in ("#explorer table", "#sample", "#methods"):
         text = tab.locator(part).inner_text()
         assert all(name in text for name in (studies.SCRIPT, studies.DOLLARS, studies.FORMULA))
-
-
-def test_the_edge_table_sorts_by_value_and_filters(visit):
-    tab = visit(studies.regression)
-    table = tab.locator("table.sortable")
-    edges = studies.regression().edges.query("selected != 0 or p_fwer <= 0.05")
-    for ascending in (True, False):
-        table.get_by_role("button").filter(has_text="r").nth(0).click()
-        shown = table.locator("td:nth-child(4)").all_inner_texts()
-        values = [float(text.replace("−", "-")) for text in shown]
-        assert values == pytest.approx(list(edges["r"].sort_values(ascending=ascending)), abs=0.005)
-    tab.get_by_role("searchbox").fill("NEGATIVE")
-    assert table.locator("tbody tr:visible").count() == (edges["selected"] == -1).sum() > 0

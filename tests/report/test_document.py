@@ -7,6 +7,7 @@ import pytest
 import cpmkit
 from cpmkit import report, simulate
 from cpmkit.analysis.wording import number
+from cpmkit.report.explorer import explorer
 from tests.report import studies
 from tests.report.studies import page
 
@@ -94,4 +95,4 @@ def test_400_nodes_fit_in_5_mb_however_many_edges_are_selected():
     result = replace(result, edges=result.edges.assign(selected=(result.edges["r"] > 0) * 2 - 1))
     html = report.render_report(result)
     assert len(html.encode()) < 5e6
-    assert "The 500 strongest of 79,800 are shown" in html
+    assert len(explorer(result).data["columns"][0]["codes"]) == 79_800

@@ -7,7 +7,8 @@ from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import capital, listing
 from cpmkit.report import lookup, sample, tables
 from cpmkit.report.drawing import regions
-from cpmkit.report.edge_table import edge_table
+from cpmkit.report.enrichment import enrichment_table
+from cpmkit.report.explorer import explorer
 from cpmkit.report.gallery import gallery
 from cpmkit.report.methods import method_view, selects_edges
 from cpmkit.report.methods_text import methods_paragraph
@@ -46,7 +47,8 @@ def render_report(findings: Findings) -> str:
         tuned=tables.tuned_values(findings),
         final_model=_final_model(findings),
         atlas_hint=_atlas_hint(findings),
-        edges=edge_table(findings),
+        enrichment=enrichment_table(findings),
+        explorer=explorer(findings),
         census=sample.census(findings),
         sample_tables=sample.tables(findings),
         methods=methods,
