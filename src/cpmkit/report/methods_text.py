@@ -34,6 +34,10 @@ _RELATIONS = {
     "in": "among",
     "not in": "not among",
 }
+_TRANSFORMS = {
+    "log": "the off-diagonal entries of the matrix logarithm of",
+    "partial": "the partial correlations from the inverse of",
+}
 # By a word of the method that the run recorded.
 _NULL_SOURCES = {
     "Freedman–Lane": "Freedman and Lane, 1983; Winkler et al., 2014",
@@ -44,9 +48,19 @@ _NULL_SOURCES = {
 def methods_paragraph(findings: Findings) -> str:
     """A Methods paragraph for the analysis that ran. `reference_list` gives its sources."""
     parts = (
-        (_application, _subjects, _scoring, _test)
+        (_application, _transform, _subjects, _scoring, _test)
         if findings.record.is_external
-        else (_aim, _subjects, _validation, _scoring, _test, _edges, _controls, transfer_methods)
+        else (
+            _aim,
+            _transform,
+            _subjects,
+            _validation,
+            _scoring,
+            _test,
+            _edges,
+            _controls,
+            transfer_methods,
+        )
     )
     return " ".join(sentence for part in parts for sentence in part(findings) if sentence)
 
@@ -62,7 +76,18 @@ def _data(findings: Findings) -> str:
     text = f"{count(run.n_edges, 'edge')} between {count(run.n_nodes, 'node')}"
     if run.connectomes:
         text += f" in {count(len(run.connectomes), 'connectome')} ({listing(run.connectomes)})"
-    return f"{text} after Fisher’s z transform" if run.options.get("fisher_z") else text
+    is_z = run.options.get("fisher_z") and not run.options.get("transform")
+    return f"{text} after Fisher’s z transform" if is_z else text
+
+
+def _transform(findings: Findings) -> Iterator[str]:
+    options = findings.record.options
+    if transform := options.get("transform"):
+        share = options["shrinkage"]
+        yield (
+            f"The edges were {_TRANSFORMS[transform]} {1 - share:g} R + {share:g} I, where R is a "
+            "subject’s own matrix of Pearson correlations and I the identity."
+        )
 
 
 def _aim(findings: Findings) -> Iterator[str]:
