@@ -1,16 +1,18 @@
 """The functions that users call. They join the analysis to files and to the report."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from html import escape
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
 
 import pandas as pd
 
 from cpmkit import io, report
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.model import Model
+from cpmkit.analysis.wording import printable
 from cpmkit.data.atlas import Atlas
 from cpmkit.data.connectomes import as_connectomes
 from cpmkit.data.given import ConnectomesLike, Values
@@ -18,9 +20,12 @@ from cpmkit.data.mapped_file import watch_file
 from cpmkit.errors import InputError
 from cpmkit.options import Options
 from cpmkit.progress import Progress
+from cpmkit.report.card import model_card
+from cpmkit.report.labels import check_labels, columns_of, with_labels
 from cpmkit.report.verdicts import in_words
 from cpmkit.store.replacing import refuse_recorded_inputs, staged_export
 from cpmkit.store.results import read_findings, write_findings
+from cpmkit.store.shared_model import is_shared_model, read_shared_model, write_shared_model
 from cpmkit.study.build import build_study
 from cpmkit.workflows.analyze import run_analysis
 from cpmkit.workflows.external import (
@@ -80,10 +85,22 @@ class Result(Findings):
         report.write_report(self, Path(path))
 
     def export(self, folder: PathOrText, *, overwrite: bool = False) -> None:
-        """Write every figure as SVG and PNG, and the networks for BioImage Suite and BrainNet."""
+        """Write every figure as SVG, PNG and PDF, and the networks for brain viewers."""
         with staged_export(self, Path(folder), overwrite=overwrite) as staging:
             io.write_viewer_files(self, staging)
             report.write_figures(self, staging)
+
+    def export_model(self, folder: PathOrText, *, overwrite: bool = False) -> None:
+        """Write the model and a card to publish, without any subject's ID or phenotype."""
+        write_shared_model(self, model_card(self), Path(folder), overwrite=overwrite)
+
+    def with_labels(self, labels: Mapping[str, str]) -> Self:
+        """A copy whose report and figures use these names, such as `{"DX:1": "autism"}`.
+
+        A key is a column, or a level as "COLUMN:LEVEL". The tables and the model stay as they are.
+        """
+        check_labels(labels, columns_of(self))
+        return with_labels(self, labels)
 
     def summary(self) -> str:
         """The finding, the main scores, the checks and the claims, as plain text."""
@@ -93,6 +110,26 @@ class Result(Findings):
 
     def _repr_html_(self) -> str:
         return report.summary_html(self)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SharedModel(Result):
+    """What `export_model` wrote: the `model` and its `atlas`, with empty tables."""
+
+    card: str = ""
+
+    def summary(self) -> str:
+        return "\n".join(map(printable, self.card.splitlines()))
+
+    __repr__ = summary
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(self.card)}</pre>"
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise InputError("This is a model without its results. Apply it to new subjects.")
+
+    save = report = export = export_model = with_labels = _refuse
 
 
 def analyze(
@@ -236,10 +273,15 @@ def apply(
     else:
         application = apply_masks(model, cohort, options)
     findings = validate_externally(application, regions, progress)
+    if isinstance(model, Result):
+        findings = with_labels(findings, model.record.labels)
     check_inputs()
     return Result(**vars(findings))
 
 
 def load(folder: PathOrText) -> Result:
-    """Open a result that `save` or the command line wrote."""
+    """Open a result that `save` or the command line wrote, or a model from `export_model`."""
+    if is_shared_model(Path(folder)):
+        findings, card = read_shared_model(Path(folder))
+        return SharedModel(**vars(findings), card=card)
     return Result(**vars(read_findings(Path(folder))))

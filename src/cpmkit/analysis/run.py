@@ -1,7 +1,7 @@
 """The record of a run: what ran, on what. docs/outputs.md describes it as run.json."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal, Self
 
 from cpmkit.methods.metrics import Key
@@ -81,6 +81,7 @@ class Run:
     training: Training | None = None  # None for masks, too
     trained_target: str | None = None  # where the new cohort has another
     family: Family | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)  # by COLUMN or COLUMN:LEVEL
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
     format_version: int | None = None  # of the folder that it was loaded from
@@ -94,7 +95,9 @@ class Run:
         absent = ["training", "trained_target"]
         if self.is_external:
             absent = ["final_rule", "ridge_scope"]
-        absent += [key for key in ("ridge_subjects", "format_version") if not getattr(self, key)]
+        absent += [
+            key for key in ("ridge_subjects", "labels", "format_version") if not getattr(self, key)
+        ]
         absent += [] if self.family else ["family"]
         return {key: value for key, value in _plain(self).items() if key not in absent}
 

@@ -7,13 +7,14 @@ from cpmkit import io
 from cpmkit.api import Result, apply, load
 from cpmkit.cli.inputs import read_inputs
 from cpmkit.cli.output import CONFIG, announce, claim_folder, save
-from cpmkit.cli.settings import Settings, gather, read_config, require
+from cpmkit.cli.settings import Settings, gather, labels_in, read_config, require
 from cpmkit.cli.terminal import progress_display
 from cpmkit.data.ids import ID_NAMES
 from cpmkit.data.names import match_column
 from cpmkit.errors import InputError
 from cpmkit.io.tables import read_table
 from cpmkit.options import READING_OPTIONS
+from cpmkit.report.labels import with_labels
 
 # The rest, such as `where`, `ids` and `pair_by_order`, describe one cohort and not the method.
 READING_INPUTS = (
@@ -45,6 +46,7 @@ def execute(given: Settings) -> None:
     with progress_display() as progress:
         data, options = read_inputs(settings, progress)
         result = apply(model, **data, progress=progress, **stated, **options)
+        result = with_labels(result, labels_in(settings))
         lines = save(result, settings, progress, config=False)
     if settings.get("phenotypes") and not settings.get("target"):
         lines.append("Nothing is scored. To score the predictions, name a column with --target.")

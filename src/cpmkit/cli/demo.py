@@ -1,14 +1,21 @@
 """`cpmkit demo`."""
 
+from dataclasses import replace
+
 from cpmkit.api import analyze
 from cpmkit.cli.output import announce, claim_folder, save
 from cpmkit.cli.settings import Settings
-from cpmkit.cli.terminal import progress_display, say
+from cpmkit.cli.terminal import progress_display
 from cpmkit.data.atlas import Atlas
 from cpmkit.simulate import cohort
 
 N_SUBJECTS, N_NODES, N_SITES = 300, 60, 4
 TRUE_R2, CONFOUND_R2 = 0.25, 0.2
+NOTE = (
+    f"These data are simulated: {N_SUBJECTS} people at {N_SITES} sites. Within a site, a planted "
+    f"network explains {TRUE_R2:.0%} of the scores’ variance. Head motion explains "
+    f"{CONFOUND_R2:.0%}, and also changes the edges."
+)
 
 
 def execute(given: Settings) -> None:
@@ -23,11 +30,6 @@ def execute(given: Settings) -> None:
         n_sites=N_SITES,
         random_state=seed,
     )
-    say(
-        f"Simulated {N_SUBJECTS} people at {N_SITES} sites. Within a site, a planted network "
-        f"explains {TRUE_R2:.0%} of the\ntarget's variance. Head motion explains "
-        f"{CONFOUND_R2:.0%}, and also changes the edges.\n"
-    )
     people = data.phenotypes
     with progress_display() as progress:
         result = analyze(
@@ -40,5 +42,7 @@ def execute(given: Settings) -> None:
             progress=progress,
             random_state=seed,
         )
+        record = replace(result.record, notes=(NOTE, *result.record.notes))
+        result = replace(result, record=record).with_labels({"target": "simulated scores"})
         lines = save(result, settings, progress, config=False)
     announce(result, lines)

@@ -3,12 +3,18 @@
 from pathlib import Path
 
 from cpmkit.api import load
-from cpmkit.cli.settings import Settings
+from cpmkit.cli.settings import Settings, labels_in, require
 from cpmkit.cli.terminal import progress_display, say
+from cpmkit.store.shared_model import CARD
 
 
 def execute(given: Settings) -> None:
-    result = load(given["results"])
+    result = load(given["results"]).with_labels(labels_in(given))
+    if given.get("model_only"):
+        require(given, "out")
+        result.export_model(given["out"], overwrite=given.get("overwrite", False))
+        say(f"Model: {given['out']}. Read and complete its {CARD} before you publish it.")
+        return
     folder = Path(given.get("out", Path(given["results"]) / "export"))
     with progress_display() as progress:
         progress("Drawing the figures", 0, 1, None)

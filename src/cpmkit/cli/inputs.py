@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cpmkit import io
-from cpmkit.cli.settings import NAME_OR_FILE, Settings, options_in, require
+from cpmkit.cli.settings import NAME_OR_FILE, Settings, labels_in, options_in, require
 from cpmkit.data.atlas import Atlas
 from cpmkit.data.columns import as_labels
 from cpmkit.errors import InputError
 from cpmkit.options import Options
 from cpmkit.progress import Progress
+from cpmkit.report.labels import check_labels
 
 # Settings that `read_study` takes as they are.
 PASSED_ON = (
@@ -59,6 +61,8 @@ def read_inputs(
     data: dict[str, Any] = {**study, "atlas": atlas}
     if transfer and settings.get("test_on"):  # paired with the phenotypes as the others were
         data["test_connectomes"] = read(settings["test_on"], covariates=(), where=())["connectomes"]
+    tables = (pd.DataFrame(v) for v in study.values() if isinstance(v, pd.Series | pd.DataFrame))
+    check_labels(labels_in(settings), (own for table in tables for _, own in table.items()))
     if options.get("categorical"):  # the flag also says how to read columns that are no covariates
         others = {settings.get(role) for role in ("target", "groups", "strata")} - set(covariates)
         options["categorical"] = [name for name in options["categorical"] if name not in others]

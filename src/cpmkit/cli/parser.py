@@ -78,6 +78,10 @@ def parse(argv: Sequence[str]) -> tuple[str, Settings]:
     _plan(commands["plan"])
     for name in ("report", "export"):
         commands[name].add_argument("results", metavar="DIR", help="a folder of results")
+        add_flags(commands[name], ["labels"])
+    commands["export"].add_argument(
+        "--model-only", action="store_true", help="write a model to publish, without its subjects"
+    )
     commands["export"].add_argument("--out", metavar="DIR", help="default: export, inside DIR")
     for name in ("demo", "pitfalls"):
         commands[name].add_argument("--out", metavar="DIR", help=f"default: cpmkit-{name}")

@@ -8,9 +8,10 @@ from typing import Any
 from cpmkit.api import analyze
 from cpmkit.cli.inputs import read_inputs
 from cpmkit.cli.output import announce, claim_folder, save
-from cpmkit.cli.settings import Settings, gather, require
+from cpmkit.cli.settings import Settings, gather, labels_in, require
 from cpmkit.cli.terminal import progress_display
 from cpmkit.errors import InputError
+from cpmkit.report.labels import with_labels
 from cpmkit.store.locks import companion
 
 SECONDS_TO_CONNECT = 10
@@ -26,6 +27,7 @@ def execute(given: Settings) -> None:
             result = analyze(
                 **data, progress=progress, checkpoint=checkpoint, client=client, **options
             )
+            result = with_labels(result, labels_in(settings))
             lines = save(result, settings, progress, config=True)
     except KeyboardInterrupt as stop:
         if checkpoint.exists():

@@ -36,6 +36,7 @@ INPUTS = {
     "errors_by": Input("list", "A,B", "also score the predictions within these columns' levels"),
     "also_predict": Input("list", "A,B", "other measures to relate the held-out predictions to"),
     "test_on": Input("path", "PATH", "another scan of the same people, to predict them from too"),
+    "labels": Input("repeated", "NAME=TEXT", "names for the report: DX=diagnosis,DX:1=autism"),
     "missing_values": Input("list", "CODES", "codes that mean missing: --missing-values=-9999,999"),
     "where": Input("repeated", "CONDITION", "keep only some subjects: --where 'mean_fd < 0.2'"),
     "sheet": Input("text", "NAME", "the sheet of a workbook"),
@@ -99,6 +100,20 @@ def options_in(settings: Settings) -> dict[str, Any]:
     options = {name: value for name, value in settings.items() if name in OPTIONS}
     Options(**options)
     return options
+
+
+def labels_in(settings: Settings) -> dict[str, str]:
+    """A comma that no NAME= follows is part of a label."""
+    labels = {}
+    for text in settings.get("labels", ()):
+        for entry in re.split(r",(?=[^,=]+=)", text):
+            name, _, label = map(str.strip, entry.partition("="))
+            if not name or not label:
+                raise InputError(
+                    f"--labels cannot take {entry!r}. Write COLUMN=TEXT or COLUMN:LEVEL=TEXT."
+                )
+            labels[name] = label
+    return labels
 
 
 def require(settings: Settings, *names: str) -> None:
@@ -172,7 +187,7 @@ def _convert(name: str, value: Any, base: Path) -> Any:
     if name not in INPUTS:
         return value
     kind = INPUTS[name].kind
-    if name == "filter" and isinstance(value, dict):
+    if name in ("filter", "labels") and isinstance(value, dict):
         value = [f"{key}={item}" for key, item in value.items()]
     if kind in ("list", "repeated"):
         items = [str(item) for item in _as_list(value)]

@@ -2,7 +2,13 @@ from . import plots as plots
 from .document import render_report as render_report
 from .document import write_figures as write_figures
 from .document import write_report as write_report
+from .labels import labelled as labelled
 from .methods_text import methods_paragraph as methods_paragraph
+from .pitfalls import render_pitfalls as render_pitfalls
+from .planning import plot_interval_width as plot_interval_width
+from .planning import plot_learning_curve as plot_learning_curve
+from .planning import plot_power_curve as plot_power_curve
+from .planning import render_plan as render_plan
 from .references import reference_list as reference_list
 from .results_text import results_paragraph as results_paragraph
 from .summary import summary_html as summary_html

@@ -10,6 +10,7 @@ from cpmkit.report.drawing import regions
 from cpmkit.report.enrichment import enrichment_table
 from cpmkit.report.explorer import explorer
 from cpmkit.report.gallery import gallery
+from cpmkit.report.labels import labelled
 from cpmkit.report.methods import method_view, selects_edges
 from cpmkit.report.methods_text import methods_paragraph
 from cpmkit.report.page import render
@@ -24,6 +25,7 @@ _LONGEST_SETTING = 80
 
 def render_report(findings: Findings) -> str:
     """The report, as one page of HTML that needs no other file and no network."""
+    findings = labelled(findings)
     figures = defaultdict(list)
     for exhibit, figure in gallery(findings):
         figures[exhibit.section].append((exhibit, embed(figure)))
@@ -68,11 +70,12 @@ def write_report(findings: Findings, path: str | Path) -> None:
 
 
 def write_figures(findings: Findings, folder: str | Path) -> list[Path]:
-    """Write every figure of the report as SVG and as PNG, and return the files' paths."""
+    """Write every figure of the report as SVG, PNG and PDF, and return the files' paths."""
+    findings = labelled(findings)
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths = []
     for exhibit, figure in gallery(findings):
-        for kind in ("svg", "png"):
+        for kind in ("svg", "png", "pdf"):
             paths.append(Path(folder) / f"{exhibit.name}.{kind}")
             save_figure(figure, paths[-1], kind)
     return paths

@@ -15,6 +15,7 @@ from cpmkit.analysis.wording import (
 )
 from cpmkit.audit import headline
 from cpmkit.report import finding, lookup
+from cpmkit.report.labels import labelled
 from cpmkit.report.methods import method_view, selects_edges
 from cpmkit.report.verdicts import words
 
@@ -28,6 +29,7 @@ _RIDGE_OUTCOMES = {
 
 def results_paragraph(findings: Findings) -> str:
     """A Results paragraph that claims no more than the tests and the audit support."""
+    findings = labelled(findings)
     sentences, method = [str(finding.finding(findings))], method_view(findings)
     if lookup.leaks(findings):
         sentences.append(words(findings.verdicts.checks["leakage"].reasons))

@@ -79,6 +79,7 @@ _SETTINGS: dict[Any, Any] = {
         }.items()
     },
     "savefig.bbox": "standard",
+    "pdf.fonttype": 42,  # TrueType, as journals ask
     "svg.fonttype": "none",  # text stays editable
     "svg.hashsalt": "cpmkit",  # one result gives one file, byte for byte
     "svg.image_inline": True,
@@ -137,11 +138,12 @@ def widest(labels: Iterable[str], size: float = FONT_SIZE) -> float:
 
 @styled
 def save_figure(figure: Figure, target: Path | BinaryIO, kind: str) -> None:
-    """Write a figure as "svg", or as "png" at 300 dpi."""
+    """Write a figure as "svg" or "pdf", or as "png" at 300 dpi."""
     with warnings.catch_warnings():
         if kind == "svg":  # the reader's fonts draw the text, so a glyph missing here is no loss
             warnings.filterwarnings("ignore", "Glyph .* missing from")
-        metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if kind == "svg" else None
+        left_out = {"svg": ["Date", "Creator", "Format", "Type"], "pdf": ["CreationDate"]}
+        metadata = dict.fromkeys(left_out.get(kind, ()))
         figure.savefig(target, format=kind, dpi=300, metadata=metadata)
 
 

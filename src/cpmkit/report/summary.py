@@ -8,6 +8,7 @@ from cpmkit.analysis.wording import count, printable
 from cpmkit.audit.conclusion import concluded
 from cpmkit.errors import some
 from cpmkit.report import finding, lookup, sample, tables
+from cpmkit.report.labels import labelled
 from cpmkit.report.page import render
 from cpmkit.report.targets import target_view
 from cpmkit.report.transfer import transfer_table
@@ -56,11 +57,13 @@ def overview(findings: Findings) -> dict[str, object]:
 
 def summary_html(findings: Findings) -> str:
     """A compact view of a result, as a fragment of HTML for a notebook."""
+    findings = labelled(findings)
     return render("summary.html", scores=tables.main_scores(findings), **overview(findings))
 
 
 def summary_text(findings: Findings) -> str:
     """The finding, the scores, the sample, the checks and the claims, as plain text."""
+    findings = labelled(findings)
     blocks = [
         [
             printable(str(finding.finding(findings))),

@@ -2,8 +2,8 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -64,9 +64,9 @@ def write_findings(
         schemas = {name: write_table(t, staging / f"{name}.tsv") for name, t in tables.items()}
         if extras is not None:
             extras(staging)
-        non_finite = {name: _write_json(doc, staging / name) for name, doc in documents.items()}
+        non_finite = {name: write_json(doc, staging / name) for name, doc in documents.items()}
         atlas = None if findings.atlas is None else findings.atlas.name
-        _write_json({"tables": schemas, "non_finite": non_finite, "atlas": atlas}, staging / SCHEMA)
+        write_json({"tables": schemas, "non_finite": non_finite, "atlas": atlas}, staging / SCHEMA)
 
 
 def read_findings(folder: str | Path) -> Findings:
@@ -80,12 +80,19 @@ def read_findings(folder: str | Path) -> Findings:
             f"{folder} holds no finished results: it has no {MARKER}. Pass the folder that "
             "`cpmkit run --out` or `result.save` wrote."
         )
-    try:
+    with reading(folder):
         marker = (folder / MARKER).read_bytes()
         findings = _read(folder)
         if marker != (folder / MARKER).read_bytes():
             raise InputError(f"The results in {folder} were replaced just now. Load them again.")
         return findings
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    """Turns whatever a damaged folder raises into one message."""
+    try:
+        yield
     except InputError:
         raise
     except (FileNotFoundError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
@@ -103,7 +110,7 @@ def findings_in(folder: Path) -> Findings | None:
 
 
 def _read(folder: Path) -> Findings:
-    run = _read_json(folder / MARKER)
+    run = read_json(folder / MARKER)
     version = run["format_version"]
     if version > FORMAT_VERSION:
         raise InputError(
@@ -111,8 +118,8 @@ def _read(folder: Path) -> Findings:
             f"version {FORMAT_VERSION}. Upgrade cpmkit."
         )
     known_kind(run, "result", ["cross_validation", "external"])
-    schema = _read_json(folder / SCHEMA)
-    documents = {name: _read_json(folder / name, at) for name, at in schema["non_finite"].items()}
+    schema = read_json(folder / SCHEMA)
+    documents = {name: read_json(folder / name, at) for name, at in schema["non_finite"].items()}
     tables = {name: read_table(folder / f"{name}.tsv", s) for name, s in schema["tables"].items()}
     if version == 1:
         documents, tables = format_1.upgrade(documents, tables)
@@ -126,7 +133,7 @@ def _read(folder: Path) -> Findings:
     )
 
 
-def _write_json(document: Mapping[str, Any], path: Path) -> NonFinite:
+def write_json(document: Mapping[str, Any], path: Path) -> NonFinite:
     """Write strict JSON, and return where its nulls stand for NaN and infinity."""
     non_finite: NonFinite = []
     arrays = {}
@@ -156,7 +163,7 @@ def _write_json(document: Mapping[str, Any], path: Path) -> NonFinite:
     return non_finite
 
 
-def _read_json(path: Path, non_finite: NonFinite | None = None) -> Any:
+def read_json(path: Path, non_finite: NonFinite | None = None) -> Any:
     arrays = {}
     if path.name == MODEL:
         with path.with_name(ARRAYS).open("rb") as file:
