@@ -46,7 +46,7 @@ def test_a_saved_model_predicts_what_it_did(model, tmp_path):
     shutil.copytree(model, folder, dirs_exist_ok=True)
     edges, people = new_subjects(model.parent)
     loaded = cpmkit.load(folder).model
-    assert bool(len(loaded.positive_edges)) != (model.name == "no_edges")
+    assert bool(len(loaded.positive_edges)) != (model.name in ("no_edges", "kernel_ridge"))
     np.testing.assert_allclose(loaded.predict(edges, people), people[model.name], atol=1e-10)
 
 

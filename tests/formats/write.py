@@ -19,6 +19,8 @@ KINDS = {
     "tree": {"model": "tree"},
     "gam": {"model": "gam", "splines": "motion"},
     "ridge": {"model": "ridge", "standardize": True},
+    "elastic_net": {"model": "elastic_net", "threshold": 0.2},
+    "kernel_ridge": {"model": "kernel_ridge", "threshold": 0.01},
     "harmonized": {"harmonize": "site", "aggregate": "mean"},
     "logistic": {"shrink": True, "threshold": 0.2},
     "no_edges": {"model": "tree", "threshold": 1e-30},

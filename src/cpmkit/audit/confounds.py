@@ -53,7 +53,7 @@ def validate_raw(validation: Validation, runner: Runner) -> Validation:
     if not (design := unadjusted(test.sample, test.options)):
         return validation
     sample, raw = design
-    stage = "Audit: CPM without adjustment"
+    stage = "Audit: without adjustment"
     method = replace(test.method, options=raw)
     return validate(
         sample, test.null.target, test.splits, method, runner, stage=stage, variants=(BOTH,)

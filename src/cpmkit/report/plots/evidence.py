@@ -139,7 +139,7 @@ def plot_stability(findings: Findings) -> Figure:
     axes.hlines(rows, table["ci_low"], table["ci_high"], color=INK, lw=1.3)
     axes.plot(table["value"], rows, "o", color=INK, label="observed")
     lowest = min(0, table[["value", "null_low", "ci_low"]].min(axis=None))
-    axes.set(xlim=(lowest - 0.04, 1.04), xlabel="Agreement of the selected edges")
+    axes.set(xlim=(lowest - 0.04, 1.04), xlabel="Agreement between fits")
     legend_above(figure, axes, 2)
     return figure
 
