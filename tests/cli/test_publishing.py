@@ -38,7 +38,7 @@ def study(home, name):
 
 def test_labels_reach_the_words_and_leave_the_data(home):
     result = cpmkit.load(home / "results")
-    text = result.summary() + report.results_paragraph(result)
+    text = report.methods_paragraph(result) + report.results_paragraph(result)
     assert "predicted diagnosis beyond motion, in mm and site" in text
     assert "higher in “autism”" in text
     assert "DX" not in text

@@ -195,13 +195,14 @@ def test_plots_leave_matplotlib_as_it_was():
     assert figure.canvas.manager is None
 
 
-def test_every_figure_is_written_in_both_formats(tmp_path):
+def test_every_figure_is_written_in_each_format(tmp_path):
     paths = report.write_figures(studies.several(), tmp_path / "figures")
     assert sorted(paths) == sorted((tmp_path / "figures").iterdir())
-    assert len(paths) == 2 * studies.page(studies.several).count("<img ")
-    assert {"matrix_1.svg", "matrix_2.png", "null.png"} <= {path.name for path in paths}
+    assert len(paths) == 3 * studies.page(studies.several).count("<img ")
+    assert {"matrix_1.svg", "matrix_2.png", "null.pdf"} <= {path.name for path in paths}
     for path in paths:
-        assert path.read_bytes().startswith(b"\x89PNG" if path.suffix == ".png" else b"<?xml")
+        start = {".png": b"\x89PNG", ".pdf": b"%PDF", ".svg": b"<?xml"}[path.suffix]
+        assert path.read_bytes().startswith(start)
 
 
 def test_a_pair_of_networks_that_passes_its_test_is_outlined():

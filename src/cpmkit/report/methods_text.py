@@ -9,6 +9,7 @@ from cpmkit.audit import headline
 from cpmkit.audit.halves import N_PAIRS
 from cpmkit.data.filters import parse_conditions
 from cpmkit.report import lookup, sample
+from cpmkit.report.labels import labelled
 from cpmkit.report.methods import method_view
 from cpmkit.report.targets import target_view
 from cpmkit.report.transfer import transfer_methods
@@ -47,6 +48,7 @@ _NULL_SOURCES = {
 
 def methods_paragraph(findings: Findings) -> str:
     """A Methods paragraph for the analysis that ran. `reference_list` gives its sources."""
+    findings = labelled(findings)
     parts = (
         (_application, _transform, _subjects, _scoring, _test)
         if findings.record.is_external
