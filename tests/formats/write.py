@@ -22,6 +22,7 @@ KINDS = {
     "elastic_net": {"model": "elastic_net", "threshold": 0.2},
     "kernel_ridge": {"model": "kernel_ridge", "threshold": 0.01},
     "harmonized": {"harmonize": "site", "aggregate": "mean"},
+    "log": {"transform": "log", "edge_values": "z"},
     "logistic": {"shrink": True, "threshold": 0.2},
     "no_edges": {"model": "tree", "threshold": 1e-30},
 }
