@@ -44,9 +44,9 @@ def edge_labels(layout: Layout, atlas: Atlas | None) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def signs_of(predictor: Predictor) -> np.ndarray:
+def signs_of(predictor: Predictor, row: int = 0) -> np.ndarray:
     """Per edge: 1 in the positive network, −1 in the negative, else 0."""
-    positive, negative = predictor.networks.selected.masks(len(predictor.networks.mean))[0]
+    positive, negative = predictor.networks.selected.masks(len(predictor.networks.mean))[row]
     return positive.astype(np.int64) - negative
 
 
@@ -54,13 +54,21 @@ def edge_tables(
     validation: Validation, final: Predictor, layout: Layout, atlas: Atlas | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The edges, and the subnetworks."""
-    r, p_fwer = _associations(validation, final)
+    kind = validation.test.sample.kind
+    tables = [_row_tables(validation, final, layout, atlas, row) for row in range(kind.width)]
+    return kind.stack(own for own, _ in tables), kind.stack(own for _, own in tables)
+
+
+def _row_tables(
+    validation: Validation, final: Predictor, layout: Layout, atlas: Atlas | None, row: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    r, p_fwer = _associations(validation, final, row)
     frequency = np.full((len(SIGNS), layout.n_edges), np.nan)
     signs = np.zeros(layout.n_edges, np.int64)
     if validation.test.method.selects_edges:
-        signs = signs_of(final)
-        [frequency] = validation.selections.frequency(layout.n_edges)
-    subnetworks, membership, p_subnetwork = _subnetworks(validation)
+        signs = signs_of(final, row)
+        frequency = validation.selections.frequency(layout.n_edges)[row]
+    subnetworks, membership, p_subnetwork = _subnetworks(validation, row)
     edges = edge_labels(layout, atlas).assign(
         r=r,
         p_fwer=p_fwer,
@@ -74,22 +82,22 @@ def edge_tables(
     return edges, subnetworks
 
 
-def _associations(validation: Validation, final: Predictor) -> tuple[np.ndarray, np.ndarray]:
+def _associations(
+    validation: Validation, final: Predictor, row: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Each edge's semipartial correlation in the whole sample, and its max-|t| p-value."""
     test = validation.test
     sample, options = test.sample, test.options
     everyone = np.arange(sample.n_subjects)
     screening = screening_set_of(sample, everyone, options)
-    [target] = sample.kind.responses(test.null.target[None], screening)
     assert test.probe is not None
-    # The null's covariates are usually the screen's, and then one pass serves both.
-    sets = (
-        [screening]
-        if np.array_equal(screening.basis, test.probe.basis)
-        else [screening, test.probe]
+    target, probed = (
+        sample.kind.responses(test.null.target[None], own)[row] for own in (screening, test.probe)
     )
-    partial = correlations(sample, sets, target, options)
-    r = partial[0]
+    [r] = [tested] = correlations(sample, [screening], target, options)
+    # The null's covariates are usually the screen's, and then one pass serves both.
+    if not np.array_equal(screening.basis, test.probe.basis):
+        [tested] = correlations(sample, [test.probe], probed, options)
     if transforms_learn(options):
         transformed = apply_transforms(sample, final.transforms)
         [r] = correlations(
@@ -103,17 +111,17 @@ def _associations(validation: Validation, final: Predictor) -> tuple[np.ndarray,
     y = y.astype(np.float64)
     peaks = validation.nulls.get("max_abs_r", np.empty(0))
     # At one number of degrees of freedom, |t| and |partial r| are in the same order.
-    return r * screening.residuals(y).std() / y.std(), p_values(np.abs(partial[-1]), peaks)
+    return r * screening.residuals(y).std() / y.std(), p_values(np.abs(tested), peaks)
 
 
-def _subnetworks(validation: Validation) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+def _subnetworks(validation: Validation, row: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
     """The components at `nbs_threshold`, each edge's component, and each edge's p-value."""
     sample, options = validation.test.sample, validation.test.options
     membership, p_edge = np.full((2, sample.n_edges), np.nan)
     components = []
     if "subnetwork" in validation.observed and sample.graph is not None:
         n_folds = len(validation.test.splits.folds)
-        counted, _ = agreement(validation.selections.selected, sample.n_edges)
+        counted, _ = agreement(validation.selections.selected[row : row + 1], sample.n_edges)
         scored = score_edges(counted, n_folds, sample.graph, options)
         null = validation.nulls.get("subnetwork", np.empty(0))
         for sign, network in enumerate(SIGNS):
@@ -163,7 +171,7 @@ def stability_table(validation: Validation) -> pd.DataFrame:
         for network in NETWORKS:
             name = f"{measure}/{network}"
             value, bounds = float(validation.observed[name][0]), (np.nan, np.nan)
-            if measure == "nogueira":
+            if measure == "nogueira" and validation.test.sample.kind.width == 1:  # else a mean
                 signs = np.flatnonzero(Variant("connectome", network).uses[:2])
                 sets = [selected[fold, signs].compact().edges for fold in range(selected.shape[0])]
                 bounds = nogueira_interval(sets, value, n_edges)

@@ -35,7 +35,7 @@ class Model:
     layout : Layout
         The nodes and the order of the edges that it takes.
     classes : tuple or None
-        The negative and the positive class, if it classifies.
+        If it classifies: the negative and the positive class, or all of three or more.
     n_subjects : int
         How many it was fitted on.
     options : dict
@@ -74,13 +74,13 @@ class Model:
 
     @property
     def positive_edges(self) -> np.ndarray:
-        """Indices of the positive network's edges, from 0."""
-        return self.predictor.networks.selected.members(0, 0)
+        """Indices of the positive network's edges, from 0. With several classes, of any class."""
+        return np.unique(self.predictor.networks.selected[:, 0].compact().edges)
 
     @property
     def negative_edges(self) -> np.ndarray:
-        """Indices of the negative network's edges, from 0."""
-        return self.predictor.networks.selected.members(0, 1)
+        """Indices of the negative network's edges, from 0. With several classes, of any class."""
+        return np.unique(self.predictor.networks.selected[:, 1].compact().edges)
 
     def predict(
         self,
@@ -114,7 +114,8 @@ class Model:
         -------
         ndarray
             One value per connectome; the positive class's probability when classifying. NaN for a
-            subject who lacks more than half of the edges.
+            subject who lacks more than half of the edges. Three or more classes give subjects ×
+            `classes`, and a time to an event gives the log of the relative hazard.
         """
         variants = self.predictor.variants
         model = model or variants[-1].model
@@ -146,9 +147,9 @@ class Model:
             warnings.warn(note, stacklevel=2)
         with threads(None):
             predictions = self.predictor.predict(sample)[1]
-        predicted = np.full(len(data.values), np.nan)
-        predicted[study.rows] = predictions[variants.index(variant), 0]
-        return predicted
+        predicted = np.full((len(data.values), self.kind.width), np.nan)
+        predicted[study.rows] = predictions[variants.index(variant)].T
+        return predicted if self.kind.width > 1 else predicted[:, 0]
 
     def options_for_new_data(self, given: Mapping[str, object]) -> Options:
         """New data are read as the training data were, unless `given` says otherwise."""

@@ -33,11 +33,15 @@ COMPARISONS = (
 
 def common_tables(study: Study, tested: Tested, strengths: np.ndarray) -> dict[str, pd.DataFrame]:
     """Those of a cross-validation and of a fixed model alike. A method may have no `strengths`."""
-    estimates, signs = tested.estimates, {"network": SIGNS[: len(strengths)]}
+    estimates = tested.estimates
+    rows = strengths.reshape(study.kind.width, *strengths.shape[-2:])
+    signs = {"network": SIGNS[: rows.shape[1]]}
     return {
         "scores": scores_table(estimates, tested.score_p_value),
         "predictions": predictions_table(study, estimates.repeats),
-        "strengths": _long_table(study, estimates.repeats, signs, {"strength": strengths}),
+        "strengths": study.kind.stack(
+            _long_table(study, estimates.repeats, signs, {"strength": own}) for own in rows
+        ),
         "differences": differences_table(estimates),
         "nulls": nulls_table(tested.observed, tested.nulls),
         "subjects": subjects_table(study),
@@ -130,10 +134,14 @@ def _selection_columns(validation: Validation) -> dict[str, ArrayLike]:
 
 def predictions_table(study: Study, repeats: Sequence[HeldOut]) -> pd.DataFrame:
     models, networks = zip(*repeats[0].variants, strict=True)
-    values = np.concatenate([held.predictions[:, 0] for held in repeats], axis=-1)
-    baseline = np.concatenate([held.baseline[0] for held in repeats])
-    columns = {"predicted": values, "baseline": np.broadcast_to(baseline, values.shape)}
-    return _long_table(study, repeats, {"model": models, "network": networks}, columns)
+
+    def table(row: int) -> pd.DataFrame:
+        values = np.concatenate([held.predictions[:, row] for held in repeats], axis=-1)
+        baseline = np.concatenate([held.baseline[row] for held in repeats])
+        columns = {"predicted": values, "baseline": np.broadcast_to(baseline, values.shape)}
+        return _long_table(study, repeats, {"model": models, "network": networks}, columns)
+
+    return study.kind.stack(map(table, range(study.kind.width)))
 
 
 def _long_table(
@@ -155,7 +163,7 @@ def _long_table(
             "repeat": repeat[rows],
             "fold": fold[rows],
             **{column: pd.Index(names).take(kinds) for column, names in labels.items()},
-            "observed": study.target[subjects[rows]],
+            **study.kind.columns(study.target[subjects[rows]]),
             **{name: values[kinds, rows] for name, values in columns.items()},
         }
     )
@@ -175,7 +183,7 @@ def nulls_table(observed: Statistics, nulls: Statistics) -> pd.DataFrame:
 def subjects_table(study: Study) -> pd.DataFrame:
     own = {
         "subject": study.subjects.tolist(),
-        "observed": study.target,
+        **study.kind.columns(study.target),
         "missing_edges": study.missing_edges,
     }
     given = study.table.rename(columns={name: f"{name}_given" for name in own})

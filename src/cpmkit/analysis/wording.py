@@ -25,6 +25,9 @@ METRICS = {
     "accuracy": "accuracy",
     "f1": "F1",
     "log_loss": "log loss",
+    "concordance": "concordance",
+    "concordance_within": "concordance within strata",
+    "concordance_pooled": "pooled concordance",
 }
 MEASURES = {
     "split_half_jaccard": "Jaccard, disjoint halves",

@@ -89,7 +89,7 @@ def baseline_check(evidence: Evidence) -> Check:
 def edges_claim(evidence: Evidence) -> Claim:
     if untested := why_untested(evidence.record):
         return Claim(False, untested)
-    p_fwer = evidence.edges["p_fwer"].dropna()
+    p_fwer = evidence.edges.groupby("edge")["p_fwer"].min().dropna()
     if n_edges := int((p_fwer <= ALPHA).sum()):
         return Claim(True, because("edges_passed", count=n_edges))
     if p_fwer.empty:

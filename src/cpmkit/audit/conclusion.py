@@ -131,7 +131,9 @@ def _finding(evidence: Evidence, checks: Checks, claims: Claims, withheld: Reaso
         withheld,
         interval_includes_chance=unsure,
         covariates_account_for_it=explained and trusted,
-        n_edges=int((evidence.edges["p_fwer"] <= ALPHA).sum()) if trusted else 0,
+        n_edges=evidence.edges["edge"][evidence.edges["p_fwer"] <= ALPHA].nunique()
+        if trusted
+        else 0,
         n_subnetworks=int((evidence.subnetworks["p_value"] <= ALPHA).sum()) if trusted else 0,
     )
 

@@ -29,7 +29,8 @@ def why_site_confounds(evidence: Evidence, study: Study) -> Reasons:
         is_measurement = 2 * sites.max() > len(sites)
         if is_measurement or _is_kept_whole(sites, study.groups):
             continue
-        p = _site_p_values(study, sites, np.vstack([study.target, edges]))
+        on_target = _site_p_values(study, sites, study.kind.responses(study.target[None]))
+        p = np.r_[on_target.min() * len(on_target), _site_p_values(study, sites, edges)]
         # Simes's test of the edges: whether Benjamini and Hochberg would pass any.
         if p[0] <= LEVEL and (np.sort(p[1:]) <= LEVEL * np.arange(1, len(p)) / len(edges)).any():
             return because("site_ignored", column=name)
@@ -44,6 +45,7 @@ def _is_kept_whole(sites: np.ndarray, groups: np.ndarray | None) -> bool:
 def _telling_edges(evidence: Evidence, sample: Sample) -> np.ndarray:
     """Edges × subjects: those that a claim would rest on, which are the selected and strongest."""
     strength = evidence.edges["r"].abs().fillna(0) + evidence.edges["selected"].abs()
+    strength = strength.groupby(evidence.edges["edge"]).max()
     chosen = np.sort(np.argsort(-strength.to_numpy(), kind="stable")[:MOST_EDGES])
     values = pd.DataFrame(sample.values[np.ix_(sample.rows, chosen)], dtype=float)
     return values.fillna(values.mean()).fillna(0).to_numpy().T

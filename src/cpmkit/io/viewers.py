@@ -40,9 +40,12 @@ def write_viewer_files(findings: Findings, folder: PathName) -> list[Path]:
     if n_nodes is None:
         return []
     parts = {"": edges}
-    if "connectome" in edges:
-        groups = enumerate(edges.groupby("connectome", sort=False, observed=True), 1)
-        parts = {re.sub(r"\W+", "-", f"{n}_{name}"[:60]) + "_": own for n, (name, own) in groups}
+    if keys := [key for key in ("class", "connectome") if key in edges]:
+        groups = enumerate(edges.groupby(keys, sort=False, observed=True), 1)
+        parts = {
+            re.sub(r"\W+", "-", "_".join(map(str, (n, *names)))[:60]) + "_": own
+            for n, (names, own) in groups
+        }
     regions = None if findings.atlas is None else findings.atlas.regions
     directed = (edges["node_a"] > edges["node_b"]).any()
     contents = {}

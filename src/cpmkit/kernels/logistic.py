@@ -33,7 +33,7 @@ def fit_logistic(
     slopes = np.zeros((len(uses), len(targets), 2))
     weights = np.zeros((len(uses), len(targets), len(design)))
     for columns in slices(len(targets), LANES):
-        scores, mean, scale = _z_scores(strengths[columns].take(train, axis=-1))
+        scores, mean, scale = z_scores(strengths[columns].take(train, axis=-1))
         y = targets[columns].take(train, axis=-1)
         fits = _fit_variants(designs, scores, scale > 0, y, uses)
         fits = fits[..., : len(y)].swapaxes(1, 2)
@@ -43,7 +43,7 @@ def fit_logistic(
     return slopes, weights
 
 
-def _z_scores(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def z_scores(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """In place, with the means and the factors. A constant becomes zero."""
     mean = values.mean(axis=-1)
     values -= mean[..., None]

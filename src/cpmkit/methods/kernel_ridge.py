@@ -274,7 +274,7 @@ class KernelRidge(Method):
         linear = _baselines(targets, training, variants, kind) @ training.design[fold.test].T
         for part, served in zip(parts, _served(parts, variants), strict=True):
             linear[served] += part.path.solve(responses[:, fold.train], kind) @ part.tested
-        return FoldFit(kind.from_linear(linear), training.mean(responses))
+        return FoldFit(kind.from_linear(linear), kind.baseline(targets, training))
 
     def _room(self, most: float) -> float:
         """How many numbers fit in a quarter of the allowed memory, or in `most` bytes."""

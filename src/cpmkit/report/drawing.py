@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from cpmkit.analysis.classes import SEVERAL
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.errors import InputError, suggest
 from cpmkit.report.edge_filters import EdgeFilters, core_edges, ranked_edges
@@ -83,6 +84,7 @@ def legend_above(figure: Figure, axes: Axes, columns: int) -> None:
 def edges_of(findings: Findings, connectome: str | None) -> pd.DataFrame:
     """The edges of one connectome, which is the first unless named."""
     require(findings.record.n_nodes, NO_NODES)
+    require("class" not in findings.edges, SEVERAL)
     names = findings.record.connectomes
     if connectome is not None:
         choose("connectome", connectome, names)

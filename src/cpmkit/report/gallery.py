@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
 from matplotlib.figure import Figure
 
+from cpmkit.analysis.classes import by_class
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.analysis.wording import ALPHA, capital
 from cpmkit.audit import headline
@@ -17,22 +19,51 @@ from cpmkit.report.methods import selects_edges
 from cpmkit.report.targets import target_view
 from cpmkit.targets import METRICS
 
+Part = Callable[[Findings], Iterator[Exhibit]]
+
 
 def gallery(findings: Findings, **filters: Unpack[EdgeFilters]) -> Iterator[tuple[Exhibit, Figure]]:
     """The figures that apply to these findings, in the order of the page."""
-    parts: list[Callable[[Findings], Iterator[Exhibit]]] = [_predictions, _evidence]
+    parts: list[Part] = [_predictions, _evidence]
     if selects_edges(findings):
-        parts += [_strengths, _stability, partial(_anatomy, filters=filters), _robustness]
+        anatomy = partial(_anatomy, filters=filters)
+        parts += [_per_class(_strengths), _stability, _per_class(anatomy), _robustness]
     for part in parts:
         for exhibit in part(findings):
             with suppress(plots.NothingToPlot):
                 yield exhibit, exhibit.plot(findings)
 
 
+def _per_class(part: Part) -> Part:
+    """The part's figures once for each class, where each has networks of its own."""
+
+    def exhibits(findings: Findings) -> Iterator[Exhibit]:
+        if "class" not in findings.edges:
+            yield from part(findings)
+            return
+        named = zip(findings.record.classes or (), by_class(findings).values(), strict=True)
+        for number, (name, own) in enumerate(named, 1):
+            for each in part(own):
+                yield replace(
+                    each,
+                    name=f"{each.name}_class_{number}",
+                    title=f"{each.title}: “{name}” against the rest",
+                    plot=partial(_plot_of, each, own),
+                )
+
+    return exhibits
+
+
+def _plot_of(exhibit: Exhibit, own: Findings, _: Findings) -> Figure:
+    return exhibit.plot(own)
+
+
 def _predictions(findings: Findings) -> Iterator[Exhibit]:
-    if findings.record.headline:
-        yield from target_view(findings).exhibits(findings)
-        return
+    part = target_view(findings).exhibits if findings.record.headline else _per_class(_spread)
+    return part(findings)
+
+
+def _spread(findings: Findings) -> Iterator[Exhibit]:
     model = lookup.fullest_model(findings)
     yield Exhibit(
         "predictions",

@@ -124,7 +124,8 @@ def network_sizes(findings: Findings) -> str:
     positive, negative = ((findings.edges["selected"] == c).sum() for c in SIGN_CODES.values())
     if not positive + negative:
         return ""
-    return f"{positive:,} positive and {count(negative, 'negative edge')}"
+    scope = " over the classes" if "class" in findings.edges else ""
+    return f"{positive:,} positive and {count(negative, 'negative edge')}{scope}"
 
 
 def edge_statistic(findings: Findings) -> str:

@@ -190,7 +190,7 @@ def subnetworks(findings: Findings) -> Table:
     table = findings.subnetworks.sort_values(["p_value", "statistic"], ascending=[True, False])
     rows = [
         [
-            str(row["subnetwork"]),
+            _with_class(row["subnetwork"], row),
             row["network"],
             f"{row['n_edges']:,}",
             f"{row['n_nodes']:,}",
@@ -209,6 +209,10 @@ def subnetworks(findings: Findings) -> Table:
     return Table("Subnetworks", columns, rows, n_text=2, note=note)
 
 
+def _with_class(name: object, row: dict[Any, Any]) -> str:
+    return f"{name} ({row['class']})" if "class" in row else str(name)
+
+
 def _link(r: float, p: float) -> str:
     test = "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"
     return f"{number(r)} ({test})" if defined(p) else number(r)
@@ -216,16 +220,16 @@ def _link(r: float, p: float) -> str:
 
 def covariate_links(findings: Findings) -> Table:
     links = lookup.diagnostic(findings, "covariate_links").to_dict("records")
-    order = [row["covariate"] for row in links]
+    order = [_with_class(row["covariate"], row) for row in links]
     rows = [
         [
-            str(row["covariate"]),
+            _with_class(row["covariate"], row),
             lookup.model_name(findings, row["model"]),
             number(row["r_target"]),
             _link(row["r_outright"], row["p_outright"]),
             _link(row["r_prediction"], row["p_value"]),
         ]
-        for row in sorted(links, key=lambda row: order.index(row["covariate"]))
+        for row in sorted(links, key=lambda row: order.index(_with_class(row["covariate"], row)))
     ]
     note = (
         "Predictions carry a covariate when both of the last two columns are far from zero, on the "

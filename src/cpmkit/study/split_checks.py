@@ -41,11 +41,8 @@ def check_splits(
 
 def check_training_set(train: np.ndarray, study: Study, where: str) -> None:
     check_training_size(train, study, where)
-    if np.ptp(study.target[train]) == 0:
-        raise InputError(
-            f"{where} would train on {study.kind.single_value} only. Use other splits, or add "
-            "subjects who differ."
-        )
+    if too_little := study.kind.too_little(study.target[train]):
+        raise InputError(f"{where} would train on {too_little}.")
 
 
 def check_training_size(train: np.ndarray, study: Study, where: str) -> None:

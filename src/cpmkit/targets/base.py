@@ -6,7 +6,7 @@ row has its own screen, networks and prediction. Row k of column c is row c × w
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -74,11 +74,31 @@ class Target(ABC):
         """Codes from 0 that the folds should share out evenly."""
         return None
 
+    def too_little(self, values: np.ndarray) -> str | None:
+        """What follows "would train on", if these subjects cannot train a model."""
+        if np.ptp(values):
+            return None
+        return f"{self.single_value} only. Use other splits, or add subjects who differ"
+
+    def columns(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """The target as the tables show it."""
+        return {"observed": values}
+
     # Screening and fitting
 
     @property
     def width(self) -> int:
         return 1
+
+    @property
+    def row_labels(self) -> list[dict[str, str]]:
+        """Per row, the columns that tell it from the others in a table."""
+        return [{}]
+
+    def stack(self, tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+        """A table for each row, as one."""
+        parts = [own.assign(**labels) for own, labels in zip(tables, self.row_labels, strict=True)]
+        return pd.concat([own for own in parts if len(own)] or parts[:1], ignore_index=True)
 
     def rows_of(self, columns: np.ndarray) -> np.ndarray:
         return (columns[:, None] * self.width + np.arange(self.width)).ravel()
@@ -90,6 +110,10 @@ class Target(ABC):
     def responses(self, targets: np.ndarray, training: TrainingSet | None = None) -> np.ndarray:
         """Rows × subjects: what the edges are screened against. By default everyone trains."""
         return targets
+
+    def baseline(self, targets: np.ndarray, training: TrainingSet) -> np.ndarray:
+        """Per row, what a training set predicts of someone of whom nothing is known."""
+        return training.mean(self.responses(targets, training))
 
     @abstractmethod
     def fit(
@@ -141,6 +165,13 @@ class Target(ABC):
     def ask_estimator(self, estimator: Any, features: np.ndarray) -> np.ndarray:
         return np.ravel(estimator.predict(features))
 
+    def refuse_other_learners(self, options: Options) -> None:
+        """For a kind whose rows cannot be learnt, or shrunk, one by one as numbers."""
+        if options.shrink:
+            raise self._lacks("shrink")
+        if not isinstance(options.model, str) or options.model in ("tree", "forest", "gam"):
+            raise self._lacks(f"model={options.model!r}")
+
     def _lacks(self, what: str) -> InputError:
         return InputError(f"A {self.name} target cannot be fitted with {what}. Drop it.")
 
@@ -149,6 +180,10 @@ class Target(ABC):
     @abstractmethod
     def score(self, held: Predicted, weights: np.ndarray, by_rank: bool) -> dict[str, np.ndarray]:
         """By metric, variants × columns; or for one column, variants × the rows of `weights`."""
+
+    def diagnostics(self, repeats: Sequence[Predicted]) -> dict[str, pd.DataFrame]:
+        """Further tables about the predictions of one variant and one column."""
+        return {}
 
     def residuals(self, observed: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """Rows × subjects: what the predictions miss."""

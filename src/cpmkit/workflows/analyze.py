@@ -124,9 +124,9 @@ def _evidence(
     test, estimates, final = validation.test, validation.estimates, refit.fits[0].predictor
     assert final is not None
     edges, subnetworks = edge_tables(validation, final, study.connectomes.layout, atlas)
-    strengths, rule = np.empty((0, 0)), None
+    strengths, rule = np.empty((study.kind.width, 0, 0)), None
     if test.method.selects_edges:
-        [strengths] = validation.selections.strengths()
+        strengths = validation.selections.strengths()
         rule = rules_of(test.options)[selections_of(refit).rules[0, 0]]._asdict()
     n_permutations = test.options.n_permutations if validation.nulls else 0
     permutations = Permutations(test.options.null, test.null.method, n_permutations)

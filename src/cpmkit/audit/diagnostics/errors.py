@@ -17,15 +17,19 @@ FEW_LEVELS, MOST_LEVELS = 10, 200
 FEWEST_FOR_CORRELATION = 3
 
 
-def errors_by(study: Study, repeats: Sequence[HeldOut]) -> pd.DataFrame:
-    """Of `full` where there is one, else of `connectome`; with both networks."""
-    variants, kind = repeats[0].variants, repeats[0].kind
+def fullest(repeats: Sequence[HeldOut]) -> list[HeldOut]:
+    """Only `full` where there is one, else `connectome`; with both networks."""
+    variants = repeats[0].variants
     variant = Variant("full" if Variant("full", "both") in variants else "connectome", "both")
     index = [variants.index(variant)]
-    repeats = [
-        replace(held, predictions=held.predictions[index], variants=(variant,), strata=None)
-        for held in repeats
+    return [
+        replace(held, predictions=held.predictions[index], variants=(variant,)) for held in repeats
     ]
+
+
+def errors_by(study: Study, repeats: Sequence[HeldOut]) -> pd.DataFrame:
+    repeats = [replace(held, strata=None) for held in fullest(repeats)]
+    [variant], kind = repeats[0].variants, repeats[0].kind
     tested = np.concatenate([held.subjects for held in repeats])
     errors = -np.hstack([kind.residuals(held.observed, held.predictions[0]) for held in repeats])
     rows = []
@@ -40,7 +44,8 @@ def errors_by(study: Study, repeats: Sequence[HeldOut]) -> pd.DataFrame:
             values = {
                 metric: scores[Key(*variant, metric)][place] for metric in kind.subgroup_metrics
             }
-            values["bias"] = errors[:, members[place, tested]].mean()
+            if kind.width == 1:  # over all classes, the errors cancel
+                values["bias"] = errors[:, members[place, tested]].mean()
             if "r" in values and sizes[place] < FEWEST_FOR_CORRELATION:
                 values["r"] = np.nan
             rows += [(name, levels[place], sizes[place], *pair) for pair in values.items()]

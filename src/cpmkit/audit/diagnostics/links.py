@@ -19,9 +19,15 @@ def covariate_links(study: Study, runs: Mapping[str, Sequence[HeldOut]]) -> Tabl
     """`runs` maps a model's name to repeats that hold `connectome`/`both`."""
     if not study.covariates.names:
         return {}
+    rows = range(study.kind.width)
+    return {"covariate_links": study.kind.stack(_links(study, runs, row) for row in rows)}
+
+
+def _links(study: Study, runs: Mapping[str, Sequence[HeldOut]], row: int) -> pd.DataFrame:
     covariates, rows = study.covariates, []
+    response = study.kind.responses(study.target[None])[row]
     for model, repeats in runs.items():
-        predicted = _mean_prediction(repeats, len(study.target))
+        predicted = _mean_prediction(repeats, len(response), row)
         for name, levels, column in zip(
             covariates.names, covariates.levels, covariates.values.T, strict=True
         ):
@@ -29,22 +35,22 @@ def covariate_links(study: Study, runs: Mapping[str, Sequence[HeldOut]]) -> Tabl
             terms = column[known, None]
             if levels:
                 terms = (terms == np.unique(terms)[1:]).astype(np.float64)
-            target, own = study.target[known], predicted[known]
+            target, own = response[known], predicted[known]
             # Relatives tell less than strangers, so the tests count each group once.
             n = int(known.sum()) if study.groups is None else len(np.unique(study.groups[known]))
             nothing = terms[:, :0]
             r_target, _ = _link(target, terms, nothing, n)
             given_target = _link(own, terms, target[:, None], n)
             rows.append((model, name, r_target, *given_target, *_link(own, terms, nothing, n)))
-    return {"covariate_links": pd.DataFrame(rows, columns=COLUMNS)}
+    return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _mean_prediction(repeats: Sequence[HeldOut], n_subjects: int) -> np.ndarray:
+def _mean_prediction(repeats: Sequence[HeldOut], n_subjects: int, row: int) -> np.ndarray:
     """Less the training means, which tell of the folds and not of the edges; NaN if untested."""
     totals, counts = np.zeros((2, n_subjects))
     for held in repeats:
-        predicted = held.predictions[held.variants.index(Variant("connectome", "both")), 0]
-        added = predicted - np.nan_to_num(held.baseline[0])  # masks have no training mean
+        predicted = held.predictions[held.variants.index(Variant("connectome", "both")), row]
+        added = predicted - np.nan_to_num(held.baseline[row])  # masks have no training mean
         totals[held.subjects] += np.where(np.abs(added) > 1e-7 * np.abs(predicted), added, 0)
         counts[held.subjects] += 1
     return totals / np.where(counts > 0, counts, np.nan)

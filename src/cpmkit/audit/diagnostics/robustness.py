@@ -48,6 +48,7 @@ def robustness(validation: Validation, layout: Layout, evidence: Evidence) -> Ta
     variants = (Variant("full" if sample.has_covariates else "connectome", "both"),)
 
     n_rules = len(as_tuple(options.threshold))
+    n_rows = n_rules * sample.kind.width
     targets = np.tile(test.null.target, (n_rules + len(lesions), 1))
     chunks = slices(len(targets), COLUMNS_AT_ONCE)
     fits: list[list[FoldFit]] = [[] for _ in chunks]
@@ -56,7 +57,7 @@ def robustness(validation: Validation, layout: Layout, evidence: Evidence) -> Ta
         own = validation.selections.selected[:, done : done + len(round_.folds)].compact()
         done += len(round_.folds)
         by_rule = round_.choices.select_by_each(sample, options)
-        columns = [by_rule[index : index + 1].compact() for index in range(n_rules)]
+        columns = [by_rule[rows].compact() for rows in sample.kind.by_column(np.arange(n_rows))]
         columns += [_lesioned(own, ends, *lesion, sample, options) for lesion in lesions]
         n_edges += [column.sizes.sum() / len(folds) for column in columns]
         for chunk, found in zip(chunks, fits, strict=True):
@@ -108,9 +109,7 @@ def _lesioned(
 
 def _with_covariates(held: HeldOut, main: HeldOut) -> HeldOut:
     """The `covariates` model is the same whatever the edges, so the main run's serves."""
-    alone = np.broadcast_to(
-        main.predictions[main.variants.index(COVARIATES)], held.predictions.shape
-    )
+    alone = np.tile(main.predictions[main.variants.index(COVARIATES)], (1, len(held.observed), 1))
     return replace(
         held,
         predictions=np.concatenate([held.predictions, alone]),

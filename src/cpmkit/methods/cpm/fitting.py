@@ -128,7 +128,7 @@ def fit_models(
             networks,
             _fit(sample, networks, strengths, targets, training, variants, options),
             variants,
-            training.mean(sample.kind.responses(targets, training)),
+            sample.kind.baseline(targets, training),
             shrinkages[index] if shrinkages else None,
         )
         tested = strengths.take(fold.test, axis=-1)
@@ -183,4 +183,4 @@ def fit_covariates(sample: Sample, fold: Fold, targets: np.ndarray, options: Opt
     learner = fit_on_strengths(nothing, targets, training, (COVARIATES,), sample.kind, options)
     tested = np.zeros((len(nothing), 2, len(fold.test)))
     predictions = learner.predict(tested, training.design[fold.test], sample.kind)
-    return FoldFit(predictions, training.mean(sample.kind.responses(targets, training)))
+    return FoldFit(predictions, sample.kind.baseline(targets, training))

@@ -61,7 +61,7 @@ def screen_in_rounds(
         else:
             sets = [screening_set_of(sample, fold.train, options) for fold in group]
         shared = None if shares_nothing(sample, options) or callable(options.statistic) else probe
-        choices = survey(view, sets, kind.responses(targets, trainings[0]), settings, shared)
+        choices = survey(view, sets, kind.responses(targets, sets[0]), settings, shared)
         if probe and not shared:
             peaks = peak_correlations(sample, probe, kind.responses(targets, probe), options)
             choices = replace(choices, peaks=peaks)

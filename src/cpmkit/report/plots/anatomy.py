@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
 
+from cpmkit.analysis.classes import SEVERAL
 from cpmkit.analysis.findings import SIGN_CODES, Findings
 from cpmkit.analysis.wording import ALPHA
 from cpmkit.report import lookup
@@ -162,6 +163,7 @@ def plot_network_pairs(findings: Findings, network: str = "positive") -> Figure:
     """
     choose("network", network, list(SIGN_COLOURS))
     table = lookup.diagnostic(findings, "network_pairs")
+    require("class" not in table, SEVERAL)
     require(len(table), "Pairs of networks need an atlas with networks.")
     highest = 100 * table["share"].max()  # one scale for both signs
     table = table[table["sign"] == network]
@@ -203,6 +205,7 @@ def plot_network_pairs(findings: Findings, network: str = "positive") -> Figure:
 def plot_degree(findings: Findings) -> Figure:
     """The nodes with the most edges in the final model."""
     table = lookup.diagnostic(findings, "degree")
+    require("class" not in table, SEVERAL)
     require(len(table), NO_NODES)
     table = table.assign(total=table["positive"] + table["negative"])
     table = table[table["total"] > 0].nlargest(MAX_NODES_LISTED, "total")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from cpmkit.analysis.classes import SEVERAL
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import count
 from cpmkit.report import lookup
@@ -22,6 +23,7 @@ MASK_SCORE = "Positive minus negative strength"
 
 
 def first_repeat(table: pd.DataFrame) -> pd.DataFrame:
+    require("class" not in table, SEVERAL)
     # An average over repeats would look better than any prediction that was scored.
     return table[table["repeat"] == table["repeat"].min()]
 
