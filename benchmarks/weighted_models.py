@@ -3,6 +3,7 @@
 `speed` and `anchors` read ABIDE. Times are the process's CPU seconds, on one thread.
 """
 
+from argparse import Namespace
 from functools import partial
 from time import process_time
 from typing import Any
@@ -26,10 +27,10 @@ from cpmkit.methods.cpm.ridge import PENALTIES
 from cpmkit.methods.linear import variants_of
 from cpmkit.methods.metrics import pool, score
 from cpmkit.methods.registry import method_of
+from cpmkit.options import Options
+from cpmkit.study.build import Study
 from cpmkit.study.sample import sample_of
-from cpmkit.study.splits import Fold
-
-TESTS = ["headline", "p_fwer", "pattern"]
+from cpmkit.study.splits import Fold, Splits
 
 
 def null_study(seed: int, model: str, settings: dict[str, Any], **fixed: Any) -> dict[str, float]:
@@ -45,7 +46,7 @@ def null_study(seed: int, model: str, settings: dict[str, Any], **fixed: Any) ->
         return {}
 
 
-def _p_values(study: Any, splits: Any, options: Any) -> dict[str, float]:
+def _p_values(study: Study, splits: Splits, options: Options) -> dict[str, float]:
     sample, folds, method = sample_of(study), splits.folds, method_of(options)
     variants = variants_of(sample.has_covariates, ("both",))
     test = PermutationTest.of(sample, study.target, splits, variants, method)
@@ -58,22 +59,25 @@ def _p_values(study: Any, splits: Any, options: Any) -> dict[str, float]:
         "headline": p_values(observed[str(key)][0], nulls[str(key)], key.measure.larger_is_better),
         "p_fwer": p_values(observed["max_abs_r"][0], nulls["max_abs_r"]),
     }
-    if halves := tuple(Fold(half.train, half.train) for half in half_folds(sample, options)):
+    halves = tuple(Fold(half.train, half.train) for half in half_folds(sample, options))
+    if halves and options.audit:
         targets = np.vstack([study.target, test.null.draw(0, options.n_permutations)])
         agreement = PatternTest(sample, halves, method, test.null).agreement(targets)[NAME]
         found["pattern"] = p_values(agreement[0], agreement[1:])
     return {name: float(p) for name, p in found.items()}
 
 
-def level(given: Any) -> None:
+def level(given: Namespace) -> None:
     fixed = {name: v for name in ("subjects", "nodes", "folds") if (v := getattr(given, name))}
     settings = {"n_permutations": given.permutations or 99}
+    if given.quick:
+        settings |= {"cv": 3, "n_repeats": 1, "inner_cv": 3, "audit": False}
     header("model", "test", "studies", "p ≤ 0.05")
     for model in given.models:
         measure = partial(null_study, model=model, settings=settings, **fixed)
         name = f"{given.name} {model} {fixed} {settings}"
         found = simulation.repeat(name, measure, given.n_datasets, given.cache)
-        for test in TESTS:
+        for test in found.columns:
             p = found[test].dropna()
             row(model, test, len(p), f"{(p <= 0.05).sum()} ({(p <= 0.05).mean():.1%})")
 
@@ -135,6 +139,7 @@ def main() -> None:
     parser.add_argument("--subjects", type=int, help="of level; random by default")
     parser.add_argument("--nodes", type=int, help="likewise")
     parser.add_argument("--folds", help="likewise")
+    parser.add_argument("--quick", action="store_true", help="3 folds, 3 inner ones, no halves")
     given = parser.parse_args()
     match given.part:
         case "level":
