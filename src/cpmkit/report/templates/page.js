@@ -7,3 +7,12 @@ for (const button of document.querySelectorAll("button[data-copy]")) {
     );
   });
 }
+
+// The link takes the image's own address, so that the page holds each figure once.
+for (const image of document.querySelectorAll("figure > img")) {
+  const name = image.parentElement.id.replace("figure-", "") || image.alt;
+  const link = Object.assign(document.createElement("a"), {
+    href: image.src, download: `${name}.svg`, textContent: "Download SVG",
+  });
+  image.parentElement.querySelector("figcaption").append(" ", link);
+}
