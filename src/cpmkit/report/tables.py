@@ -108,8 +108,7 @@ def all_scores(findings: Findings) -> Table:
 
     rows = [
         [
-            lookup.model_name(findings, model),
-            network if network != "none" else UNDEFINED,
+            lookup.model_name(findings, model) if network in lookup.WHOLE else f"· {network} only",
             *(cell(cells.get((model, network, metric))) for metric in metrics),
         ]
         for model in lookup.models(findings)
@@ -137,8 +136,8 @@ def all_scores(findings: Findings) -> Table:
         if _counts_from_chance(findings):
             note += f" {FROM_CHANCE}"
     note += f" {lookup.ridge_scope(findings)}"
-    columns = ["Model", "Network", *map(metric_name, metrics)]
-    return Table("All models, networks and metrics", columns, _grouped(rows), n_text=2, note=note)
+    columns = ["Model", *map(metric_name, metrics)]
+    return Table("All models, networks and metrics", columns, rows, note=note)
 
 
 def differences(findings: Findings) -> Table:
