@@ -1,6 +1,6 @@
 """The functions that users call. They join the analysis to files and to the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from html import escape
 from os import PathLike
@@ -11,6 +11,7 @@ import pandas as pd
 
 from cpmkit import io, report
 from cpmkit.analysis.findings import Findings
+from cpmkit.analysis.many import ManyFindings
 from cpmkit.analysis.model import Model
 from cpmkit.analysis.wording import printable
 from cpmkit.data.atlas import Atlas
@@ -22,7 +23,9 @@ from cpmkit.options import Options
 from cpmkit.progress import Progress
 from cpmkit.report.card import model_card
 from cpmkit.report.labels import check_labels, columns_of, with_labels
+from cpmkit.report.many import overview_text, write_reports
 from cpmkit.report.verdicts import in_words
+from cpmkit.store.many import is_many, read_many, staged_many, subfolders
 from cpmkit.store.replacing import refuse_recorded_inputs, staged_export
 from cpmkit.store.results import read_findings, write_findings
 from cpmkit.store.shared_model import is_shared_model, read_shared_model, write_shared_model
@@ -35,6 +38,7 @@ from cpmkit.workflows.external import (
     check_option_names,
     validate_externally,
 )
+from cpmkit.workflows.many import build_studies, run_many
 from cpmkit.workflows.transfer import Transfer
 
 if TYPE_CHECKING:
@@ -132,6 +136,45 @@ class SharedModel(Result):
     save = report = export = export_model = with_labels = _refuse
 
 
+class ManyResults(ManyFindings, Mapping[str, Result]):
+    """What `analyze_many` found: the `table`, and each target's `Result` by its name."""
+
+    def __getitem__(self, target: str) -> Result:
+        if target in self.failed:
+            raise KeyError(f"{target} was not analysed. {self.failed[target]}")
+        return Result(**vars(self.findings(target)))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.analysed)
+
+    def __len__(self) -> int:
+        return len(self.analysed)
+
+    def save(
+        self,
+        folder: PathOrText,
+        *,
+        overwrite: bool = False,
+        model: bool = True,
+        report: bool = True,
+    ) -> None:
+        """Write the overview, and a folder for each target. See `Result.save`."""
+        with staged_many(self, Path(folder), in_words, overwrite=overwrite, model=model) as staging:
+            if report:
+                write_reports(self, staging, subfolders(self))
+
+    def with_labels(self, labels: Mapping[str, str]) -> Self:
+        """A copy whose targets' reports use these names. See `Result.with_labels`."""
+        check_labels(labels, (column for own in self.values() for column in columns_of(own)))
+        return self.changed(lambda findings: with_labels(findings, labels))
+
+    def summary(self) -> str:
+        """The finding and the table, as plain text."""
+        return overview_text(self)
+
+    __repr__ = summary
+
+
 def analyze(
     connectomes: ConnectomesLike,
     target: Values,
@@ -213,6 +256,45 @@ def analyze(
     return Result(**vars(transfer.added_to(findings, settings)))
 
 
+def analyze_many(
+    connectomes: ConnectomesLike,
+    targets: pd.DataFrame,
+    covariates: Values | None = None,
+    groups: Values | None = None,
+    strata: Values | None = None,
+    *,
+    annotations: Values | None = None,
+    also_predict: Values | None = None,
+    test_connectomes: ConnectomesLike | None = None,
+    atlas: AtlasLike | None = None,
+    progress: Progress | None = None,
+    checkpoint: PathOrText | None = None,
+    client: "Client | None" = None,
+    **options: object,
+) -> ManyResults:
+    """Analyse each column of `targets` in the same folds, and correct for their number.
+
+    The targets may be of different kinds, and lack different subjects. One that cannot be analysed
+    is named in `failed`, and the others go on. The other arguments are those of `analyze`.
+    """
+    settings = Options.from_mapping(options)
+    if not isinstance(targets, pd.DataFrame) or targets.columns.empty:
+        raise InputError("analyze_many needs a DataFrame with a column for each target.")
+    regions = None if atlas is None else io.load_atlas(atlas)
+    data = as_connectomes(connectomes, settings)
+    scans = None if test_connectomes is None else as_connectomes(test_connectomes, settings)
+    others = (covariates, groups, strata, annotations)
+    findings = run_many(
+        build_studies(data, targets, others, settings, also_predict),
+        test_connectomes=scans,
+        atlas=regions,
+        progress=progress,
+        checkpoint=None if checkpoint is None else Path(checkpoint),
+        client=client,
+    )
+    return ManyResults(**vars(findings))
+
+
 def apply(
     model: Result | Model | tuple[Values | None, Values | None],
     connectomes: ConnectomesLike,
@@ -279,8 +361,18 @@ def apply(
     return Result(**vars(findings))
 
 
-def load(folder: PathOrText) -> Result:
-    """Open a result that `save` or the command line wrote, or a model from `export_model`."""
+def load(folder: PathOrText) -> Result | ManyResults:
+    """Open results that `save` or the command line wrote, or a model from `export_model`."""
+    return (
+        ManyResults(**vars(read_many(Path(folder)))) if is_many(Path(folder)) else load_one(folder)
+    )
+
+
+def load_one(folder: PathOrText) -> Result:
+    if is_many(Path(folder)):
+        raise InputError(
+            f"{folder} holds several targets. Name the folder of one, in {Path(folder, 'targets')}."
+        )
     if is_shared_model(Path(folder)):
         findings, card = read_shared_model(Path(folder))
         return SharedModel(**vars(findings), card=card)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from cpmkit import io
-from cpmkit.api import Result, apply, load
+from cpmkit.api import Result, apply, load_one
 from cpmkit.cli.inputs import read_inputs
 from cpmkit.cli.output import CONFIG, announce, claim_folder, save
 from cpmkit.cli.settings import Settings, gather, labels_in, read_config, require
@@ -41,7 +41,7 @@ def execute(given: Settings) -> None:
         if settings.get("phenotypes"):
             require(settings, "target")
     else:
-        model = load(saved)
+        model = load_one(saved)
         settings = _with_defaults(settings, model, saved)
     with progress_display() as progress:
         data, options = read_inputs(settings, progress)

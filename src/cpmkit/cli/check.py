@@ -1,5 +1,7 @@
 """`cpmkit check`: everything that `run` does before the long work, shown."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -21,6 +23,7 @@ from cpmkit.workflows.inspection import (
     outlier_lines,
     refuse_damaged,
 )
+from cpmkit.workflows.many import build_studies
 from cpmkit.workflows.transfer import Transfer
 
 N_PAIRINGS = 5
@@ -34,6 +37,8 @@ def execute(given: Settings) -> None:
     atlas, options = data.pop("atlas"), Options(**chosen)
     data["connectomes"] = as_connectomes(data["connectomes"], options)
     scans = data.pop("test_connectomes", None)
+    if isinstance(data["target"], pd.DataFrame):
+        data["target"], options = _list_targets(data, options)
     study = build_study(**data, options=options)
     Transfer.of(study, scans)
     sample, method = prepare(study, options)
@@ -62,6 +67,20 @@ def execute(given: Settings) -> None:
     for title, lines in sections.items():
         say("\n  ".join([title, *(lines or ["none"])]))
     refuse_damaged(study, outliers, options)
+
+
+def _list_targets(data: dict[str, Any], options: Options) -> tuple[pd.Series, Options]:
+    """Show how each is understood, and return the first that can be analysed."""
+    others = (data["covariates"], data["groups"], data["strata"], data["annotations"])
+    studies = build_studies(data["connectomes"], data["target"], others, options)
+    lines = [
+        f"{name}: {len(study.rows):,} subjects; {study.kind.describe(study.target)}"
+        for name, (study, _) in studies.usable.items()
+    ]
+    lines += [f"{name}: cannot be analysed. {why}" for name, why in studies.failed.items()]
+    first, (_, own) = next(iter(studies.usable.items()))
+    say("\n  ".join(["Targets", *lines, f"What follows, the time too, is for {first} alone."]))
+    return data["target"][first], own
 
 
 def _read(study: Study, atlas: Atlas | None) -> list[str]:

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from cpmkit.api import load
+from cpmkit.api import load_one
 from cpmkit.cli.settings import Settings, labels_in, require
 from cpmkit.cli.terminal import progress_display, say
 from cpmkit.store.shared_model import CARD
 
 
 def execute(given: Settings) -> None:
-    result = load(given["results"]).with_labels(labels_in(given))
+    result = load_one(given["results"]).with_labels(labels_in(given))
     if given.get("model_only"):
         require(given, "out")
         result.export_model(given["out"], overwrite=given.get("overwrite", False))

@@ -2,14 +2,17 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from cpmkit.api import Result
+from cpmkit.api import ManyResults, Result
 from cpmkit.cli.settings import Settings, require, write_config
 from cpmkit.cli.terminal import say
 from cpmkit.errors import InputError
 from cpmkit.progress import Progress
+from cpmkit.report.many import write_reports
+from cpmkit.report.verdicts import in_words
+from cpmkit.store.many import staged_many, subfolders
 from cpmkit.store.model_schema import model_document
 from cpmkit.store.replacing import CONFIG, input_error, replaced_files
 from cpmkit.store.results import FILES, findings_in, write_findings
@@ -48,14 +51,7 @@ def _files_named(value: object) -> Iterator[Path]:
 def save(result: Result, settings: Settings, progress: Progress, *, config: bool) -> list[str]:
     """Write the results folder, and return the lines that tell the user about it."""
     folder, with_report = Path(settings["out"]), not settings.get("no_report")
-    lines = [f"Results: {folder}", *([f"Report:  {folder / REPORT}"] if with_report else [])]
-    storable = True
-    try:
-        if result.model is not None:
-            model_document(result.model)
-    except InputError as error:  # the scores are worth keeping all the same
-        storable = False
-        lines.append(f"The model is not saved. {error}")
+    unsaved = _why_unsaved([result])
 
     def extras(staging: Path) -> None:
         if config:
@@ -66,8 +62,38 @@ def save(result: Result, settings: Settings, progress: Progress, *, config: bool
 
     progress("Saving the results", 0, 1, None)
     overwrite = settings.get("overwrite", False)
-    write_findings(result, result.audit, folder, overwrite=overwrite, model=storable, extras=extras)
-    return lines
+    write_findings(
+        result, result.audit, folder, overwrite=overwrite, model=not unsaved, extras=extras
+    )
+    return _places(folder, with_report) + unsaved
+
+
+def save_many(many: ManyResults, settings: Settings, progress: Progress) -> list[str]:
+    """Like `save`. Each target's folder gets the settings too, which `apply` reads."""
+    folder, with_report = Path(settings["out"]), not settings.get("no_report")
+    progress("Saving the results", 0, 1, None)
+    overwrite, unsaved = settings.get("overwrite", False), _why_unsaved(many.values())
+    with staged_many(many, folder, in_words, overwrite=overwrite, model=not unsaved) as staging:
+        for place in ("", *subfolders(many).values()):
+            write_config(settings, staging / place / CONFIG)
+        if with_report:
+            write_reports(many, staging, subfolders(many), progress)
+    return _places(folder, with_report) + unsaved
+
+
+def _why_unsaved(results: Iterable[Result]) -> list[str]:
+    """Where a model cannot be stored, the scores are worth keeping all the same."""
+    try:
+        for result in results:
+            if result.model is not None:
+                model_document(result.model)
+    except InputError as error:
+        return [f"The model is not saved. {error}"]
+    return []
+
+
+def _places(folder: Path, with_report: bool) -> list[str]:
+    return [f"Results: {folder}", *([f"Report:  {folder / REPORT}"] if with_report else [])]
 
 
 def announce(result: Result, lines: list[str]) -> None:

@@ -2,14 +2,17 @@
 
 import shutil
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cpmkit.api import analyze
+import pandas as pd
+
+from cpmkit.api import analyze, analyze_many
 from cpmkit.cli.inputs import read_inputs
-from cpmkit.cli.output import announce, claim_folder, save
+from cpmkit.cli.output import claim_folder, save, save_many
 from cpmkit.cli.settings import Settings, gather, labels_in, require
-from cpmkit.cli.terminal import progress_display
+from cpmkit.cli.terminal import progress_display, say
 from cpmkit.errors import InputError
 from cpmkit.report.labels import with_labels
 from cpmkit.store.locks import companion
@@ -24,17 +27,20 @@ def execute(given: Settings) -> None:
     try:
         with _connect(settings.get("scheduler")) as client, progress_display() as progress:
             data, options = read_inputs(settings, progress, transfer=True)
-            result = analyze(
-                **data, progress=progress, checkpoint=checkpoint, client=client, **options
-            )
-            result = with_labels(result, labels_in(settings))
-            lines = save(result, settings, progress, config=True)
+            options |= {"progress": progress, "checkpoint": checkpoint, "client": client}
+            if isinstance(data["target"], pd.DataFrame):
+                many = analyze_many(targets=data.pop("target"), **data, **options)
+                many = many.changed(partial(with_labels, labels=labels_in(settings)))
+                summary, lines = many.summary(), save_many(many, settings, progress)
+            else:
+                result = with_labels(analyze(**data, **options), labels_in(settings))
+                summary, lines = result.summary(), save(result, settings, progress, config=True)
     except KeyboardInterrupt as stop:
         if checkpoint.exists():
             stop.add_note("The same command resumes from the last checkpoint.")
         raise
     shutil.rmtree(checkpoint, ignore_errors=True)
-    announce(result, lines)
+    say("\n".join([summary, "", *lines]))
 
 
 def checkpoint_folder(out: Path) -> Path:

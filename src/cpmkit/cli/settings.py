@@ -27,7 +27,7 @@ class Input(NamedTuple):
 
 INPUTS = {
     "phenotypes": Input("path", "FILE", "a table with a row for each subject"),
-    "target": Input("text", "COLUMN", "what to predict"),
+    "target": Input("text", "COLUMN", "what to predict; several as A,B,C or 'ADOS_*'"),
     "covariates": Input("list", "A,B", "columns to control for"),
     "id": Input("text", "COLUMN", "the column of subject IDs"),
     "groups": Input("text", "COLUMN", "families or people that no split may divide"),
@@ -189,6 +189,8 @@ def _convert(name: str, value: Any, base: Path) -> Any:
     kind = INPUTS[name].kind
     if name in ("filter", "labels") and isinstance(value, dict):
         value = [f"{key}={item}" for key, item in value.items()]
+    if name == "target" and isinstance(value, list):
+        value = ",".join(map(str, value))
     if kind in ("list", "repeated"):
         items = [str(item) for item in _as_list(value)]
         return _split(items) if kind == "list" else [item for item in items if item]

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NotRequired, TypeAlias, TypedDict
 
+import numpy as np
 import pandas as pd
 
 from cpmkit.data.checksums import checksum
@@ -27,6 +28,7 @@ from cpmkit.io.connectomes.reading import read_connectomes
 from cpmkit.io.connectomes.runs import MEAN_FD
 from cpmkit.io.phenotypes import as_names, factors_among, phenotypes_from, read_cells
 from cpmkit.io.tables import Table
+from cpmkit.io.targets import expand, names_several, parts_of, unreadable
 from cpmkit.io.text import PathName
 from cpmkit.options import Options, as_tuple
 
@@ -37,7 +39,7 @@ class StudyInputs(TypedDict):
     """The arguments of `cpmkit.analyze` that hold data."""
 
     connectomes: Connectomes
-    target: pd.Series | None
+    target: pd.Series | pd.DataFrame | None
     covariates: pd.DataFrame | None
     groups: pd.Series | None
     strata: pd.Series | None
@@ -48,7 +50,7 @@ class StudyInputs(TypedDict):
 def read_study(
     connectomes: Sources,
     phenotypes: PathName | None,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     *,
     covariates: Iterable[str] = (),
     groups: str | None = None,
@@ -73,7 +75,8 @@ def read_study(
     phenotypes : path or None
         The table of phenotypes.
     target, groups, strata : str, optional
-        Columns of the phenotypes. Without `groups`, one person's runs form a group.
+        Columns of the phenotypes. Without `groups`, one person's runs form a group. Several
+        targets, as a list, "A,B" or "ADOS_*", give a DataFrame for `analyze_many`.
     covariates, annotations, also_predict : list of str
         More columns. `mean_fd`, `n_volumes` and `session` may also come from the connectomes.
         Columns named like site, family or person are kept as codes, for the checks alone.
@@ -97,19 +100,31 @@ def read_study(
     conditions = parse_conditions(where)
     filtered = [condition.column for condition in conditions]
     also_predict = as_names(also_predict)
-    measured = [*as_names(target), *also_predict, *covariates, *filtered]
+    targets, several, damaged = as_names(target), False, {}
+    if phenotypes is not None:
+        # The phenotypes come first, so that a misspelt column stops the run before a long read.
+        path = Path(phenotypes).expanduser()
+        roles = [*covariates, *as_names(groups), *as_names(strata)]
+        expected = [*targets, *parts_of(target), *roles, *filtered, *also_predict, *annotations]
+        cells = read_cells(path, expected, id_column, sheet, encoding)
+        if several := names_several(target, cells):
+            targets = expand(parts_of(target), cells, roles, id_column)
+            as_text = as_names(as_tuple(options.categorical or ())) + factors_among(targets, cells)
+            damaged = unreadable(targets, cells, id_column, as_text, missing_values)
+    readable = [name for name in targets if name not in damaged]
+    measured = [*readable, *also_predict, *covariates, *filtered]
     declared = [
         covariates[name] if isinstance(name, int) and name < len(covariates) else str(name)
         for name in (*as_tuple(options.categorical), options.harmonize)
         if name is not None
     ]
     labels = [*as_names(groups), *as_names(strata), *(n for n in declared if n in measured)]
-    if target is not None and name_key(target) in map(name_key, covariates):
-        raise InputError(f"{target!r} is both the target and a covariate. Drop the covariate.")
+    if both := [name for name in targets if name_key(name) in map(name_key, covariates)]:
+        raise InputError(f"{both[0]!r} is both the target and a covariate. Drop the covariate.")
 
     reading |= {"options": options, "id_column": id_column, "encoding": encoding}
     numbered: list[str] = []
-    categories = [name for name in as_names(target) if name in declared]
+    categories = [name for name in readable if name in declared]
     if phenotypes is None:
         if measured or labels or annotations:
             name = [*measured, *labels, *annotations][0]
@@ -118,12 +133,9 @@ def read_study(
         table, id_name, has_runs = pd.DataFrame(index=found.ids), None, found.ids_repeat
         places = ("",) * len(found.values)
     else:
-        # The phenotypes come first, so that a misspelt column stops the run before a long read.
-        path = Path(phenotypes).expanduser()
-        cells = read_cells(path, [*measured, *labels, *annotations], id_column, sheet, encoding)
         if not _column_names(cells):
             numbered = list(cells.cells.columns)
-        factors = factors_among([*as_names(target), *also_predict, *covariates], cells)
+        factors = factors_among([*readable, *also_predict, *covariates], cells)
         categories, labels = categories + factors, labels + factors
         measured_here, labels_here, annotated_here = (
             [name for name in names if not _may_come_with_files(name, cells.cells.columns)]
@@ -160,15 +172,21 @@ def read_study(
     def columns(names: Sequence[str]) -> pd.DataFrame | None:
         return pd.concat(map(column, names), axis=1) if names else None
 
-    target_name = f"column {target}" if target in numbered else target
-    named = [*as_names(target), *as_names(id_name), *covariates, *labels, *annotations]
+    titles = {name: f"column {name}" if name in numbered else name for name in targets}
+    named = [*targets, *as_names(id_name), *covariates, *labels, *annotations]
     named += also_predict
     taken = set(map(name_key, named))
     usual = [name for name in table if _is_usual_annotation(name) and name_key(name) not in taken]
     unnamed = pd.DataFrame({name: _codes(table[name]) for name in usual}, range(len(places)))
     found = replace(
-        found, phenotypes=PairedTable(places, frozenset([*named, *as_names(target_name)]), unnamed)
+        found, phenotypes=PairedTable(places, frozenset([*named, *titles.values()]), unnamed)
     )
+    predicted = pd.DataFrame(
+        {title: np.nan if name in damaged else column(name) for name, title in titles.items()},
+        table.index,
+    )
+    if damaged:
+        predicted.attrs["unreadable"] = {titles[name]: why for name, why in damaged.items()}
     people = None
     if found.ids_repeat and reading.get("runs") == "average":
         raise InputError(
@@ -179,7 +197,7 @@ def read_study(
         people = pd.Series(found.ids, table.index, name="person")
     inputs: StudyInputs = {
         "connectomes": found,
-        "target": None if target is None else column(target).rename(target_name),
+        "target": predicted if several else predicted.iloc[:, 0] if targets else None,
         "covariates": columns(covariates),
         "groups": people if groups is None else column(groups),
         "strata": None if strata is None else column(strata),

@@ -3,7 +3,16 @@
 from dataclasses import dataclass
 
 from cpmkit.analysis.findings import Findings
-from cpmkit.analysis.wording import ALPHA, count, estimate, interval, listing, metric_name, number
+from cpmkit.analysis.wording import (
+    ALPHA,
+    count,
+    estimate,
+    interval,
+    listing,
+    metric_name,
+    number,
+    p_value,
+)
 from cpmkit.audit import headline
 from cpmkit.report import lookup
 from cpmkit.report.methods import method_view
@@ -27,7 +36,10 @@ def finding(findings: Findings) -> Finding:
     if row is None:
         subjects = count(findings.record.n_subjects, "subject")
         return Finding(f"The model made predictions for {subjects}, with no target to score", "")
-    return Finding(_statement(findings), estimate(dict(row)))
+    score = estimate(dict(row))
+    if family := findings.record.family:
+        score += f", corrected for {count(family.n_targets, 'target')} p = {p_value(family.p_fwer)}"
+    return Finding(_statement(findings), score)
 
 
 def _statement(findings: Findings) -> str:

@@ -137,6 +137,7 @@ SENTENCES = {
     "dependent": "The test takes {column:ties} for independent. Pass them as groups.",
     "curves_missed": "There are too few subjects to rule out a curved effect of so many "
     "covariates. Use fewer covariates, or more subjects.",
+    "not_family_wise": "Corrected for the {count} targets that were tested, p = {p_value:p}.",
     "withdrawn": "Withdrawn, because the leakage check failed.",
     "but_withheld": "But this study’s tests support no claim.",
     "claims_leak": "No claim holds until the leak is closed.",

@@ -48,6 +48,17 @@ def write_findings(
     `audit` is their verdicts in words, which only the report has. `extras` writes further files,
     such as the report, into the folder that it is given.
     """
+    folder = Path(folder)
+    with writing(folder), replacing(folder, findings_in(folder), findings, overwrite) as staging:
+        write_files(findings, audit, staging, model=model)
+        if extras is not None:
+            extras(staging)
+
+
+def write_files(
+    findings: Findings, audit: Mapping[str, Any], staging: Path, *, model: bool = True
+) -> None:
+    """Fill a folder that is empty, and that nobody else sees yet."""
     version = {"format_version": FORMAT_VERSION}
     documents = {MARKER: findings.run | version, "audit.json": audit}
     if model and findings.model is not None:
@@ -57,16 +68,12 @@ def write_findings(
     if findings.atlas is not None:
         tables["atlas"] = findings.atlas.regions
 
-    folder = Path(folder)
-    with writing(folder), replacing(folder, findings_in(folder), findings, overwrite) as staging:
-        if findings.diagnostics:
-            (staging / "diagnostics").mkdir()
-        schemas = {name: write_table(t, staging / f"{name}.tsv") for name, t in tables.items()}
-        if extras is not None:
-            extras(staging)
-        non_finite = {name: write_json(doc, staging / name) for name, doc in documents.items()}
-        atlas = None if findings.atlas is None else findings.atlas.name
-        write_json({"tables": schemas, "non_finite": non_finite, "atlas": atlas}, staging / SCHEMA)
+    if findings.diagnostics:
+        (staging / "diagnostics").mkdir()
+    schemas = {name: write_table(t, staging / f"{name}.tsv") for name, t in tables.items()}
+    non_finite = {name: write_json(doc, staging / name) for name, doc in documents.items()}
+    atlas = None if findings.atlas is None else findings.atlas.name
+    write_json({"tables": schemas, "non_finite": non_finite, "atlas": atlas}, staging / SCHEMA)
 
 
 def read_findings(folder: str | Path) -> Findings:
