@@ -57,6 +57,15 @@ def test_a_saved_model_knows_its_training_subjects(folder):
     assert result.subjects.query("in_training")["subject"].tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+def test_a_published_model_predicts_what_its_result_did(folder, tmp_path):
+    cpmkit.load(folder / "result").export_model(tmp_path / "model")
+    edges, people = new_subjects(folder)
+    for model in (tmp_path / "model", *folder.glob("published/model")):
+        predicted = cpmkit.load(model).model.predict(edges, people)
+        np.testing.assert_allclose(predicted, people["result"], atol=1e-10)
+
+
 def test_a_format_1_result_keeps_its_headline_and_ticks_nothing_against_it(tmp_path):
     result = cpmkit.load(VERSIONS[0] / "result")
     saved = result.audit

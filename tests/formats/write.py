@@ -45,6 +45,7 @@ def main():
 
     result = fit(people["target"], atlas=cohort.regions.round(1))
     result.save(folder / "result", report=False)
+    result.export_model(folder / "published/model")
     table["result"] = result.model.predict(new_edges, table[COVARIATES])
     for kind, options in KINDS.items():
         classes = np.where(people["target"] > 0, "high", "low")

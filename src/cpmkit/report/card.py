@@ -14,7 +14,8 @@ def model_card(findings: Findings) -> str:
     """As Markdown."""
     run, shown = findings.record, labelled(findings)
     atlas = findings.atlas.name if findings.atlas else None
-    reading = [f"`{name}={run.options[name]!r}`" for name in READING_OPTIONS if run.options[name]]
+    given = {name: run.options.get(name) for name in READING_OPTIONS}
+    reading = [f"`{name}={value!r}`" for name, value in given.items() if value]
     sizes = lookup.network_sizes(findings)
     described = [
         f"{listing(finding.design(shown))}.",
