@@ -1,6 +1,8 @@
 """The `cpmkit` command. Heavy libraries load only once a command has been chosen."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -18,6 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     try:
         command, given = parse(sys.argv[1:] if argv is None else argv)
+        if argv is None:  # the process is ours alone
+            _preload(command)
         _execute(command, given)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
@@ -36,6 +40,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as stop:
         return _fail(" ".join(["Interrupted.", *getattr(stop, "__notes__", ())]), INTERRUPTED)
     return 0
+
+
+def _preload(command: str) -> None:
+    """Spare the garbage collector its searches through the libraries, at the start and the exit."""
+    gc.disable()
+    try:
+        import_module(f"cpmkit.cli.{command}")
+    finally:
+        gc.freeze()
+        gc.enable()
+    atexit.register(gc.freeze)
 
 
 def _execute(command: str, given: Settings) -> None:
