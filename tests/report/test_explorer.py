@@ -194,15 +194,26 @@ def test_print_has_every_row_under_headings(tab):
     assert headings[:5] == ["Node A", "Node B", "In the model", "r", "Folds"]
 
 
-def test_a_model_that_weighs_every_edge_lists_them_by_weight(shared, tmp_path):
-    weights = np.random.default_rng(0).normal(size=len(study().edges))
-    result = replace(study(), edges=study().edges.assign(selected=0, weight=weights))
-    page = tmp_path / "weights.html"
-    page.write_text(
-        '<meta charset="utf-8">' + render("explorer.html", explorer=explorer(result)), "utf-8"
-    )
-    tab = shared[0]
+def visit_alone(tab, result, folder):
+    page = folder / "explorer.html"
+    html = '<meta charset="utf-8">' + render("explorer.html", explorer=explorer(result))
+    page.write_text(html, encoding="utf-8")
     tab.goto(page.as_uri())
+
+
+def test_a_model_that_weighs_every_edge_lists_them_by_its_pattern(tab, tmp_path):
+    weight, haufe = np.random.default_rng(0).normal(size=(2, len(study().edges)))
+    edges = study().edges.assign(selected=0, weight=weight, haufe=haufe)
+    visit_alone(tab, replace(study(), edges=edges), tmp_path)
     tab.locator("[name=sign]").select_option("negative")
     shown = [float(row[3].replace("−", "-")) for row in cells(tab)]
-    assert shown == pytest.approx(np.sort(weights[weights < 0]), abs=0.005)
+    assert shown == pytest.approx(np.sort(haufe[haufe < 0]), abs=0.005)
+
+
+def test_one_of_several_connectomes_can_be_chosen_and_names_stay_text(tab, tmp_path):
+    odd = f"'\"><!--{studies.SCRIPT}"
+    edges = study().edges.assign(connectome=np.resize(["rest", odd], len(study().edges)))
+    visit_alone(tab, replace(study(), edges=edges), tmp_path)
+    tab.locator("[name=connectome]").select_option(odd)
+    expected = len(edges.query("selected != 0 and connectome == @odd"))
+    assert [row[0] for row in cells(tab)] == [odd] * expected

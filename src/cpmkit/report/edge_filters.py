@@ -11,6 +11,7 @@ from cpmkit.analysis.wording import ALPHA, count, percent
 from cpmkit.errors import InputError
 
 CORE = 50  # the lines of one sign that the eye can still follow
+SIZES = {"haufe": "Haufe pattern", "weight": "weight"}
 TESTS = {"edge": ("p_fwer", "family-wise p"), "subnetwork": ("p_subnetwork", "subnetwork p")}
 
 
@@ -23,18 +24,25 @@ class EdgeFilters(TypedDict, total=False):
     max_edges: int | None  # the strongest; None for all
 
 
+def size_column(edges: pd.DataFrame) -> str | None:
+    """What signs and ranks the edges of a model that weighs them without selecting any."""
+    if edges["selected"].any() or "weight" not in edges or not edges["weight"].any():
+        return None
+    return "haufe" if edges["haufe"].notna().any() else "weight"
+
+
 def ranked_edges(edges: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """The model's edges and any that pass the family-wise test, strongest first; and by what.
 
     They gain a `sign`, which is 0 outside the model, and the `frequency` of their selection.
     """
-    is_weighed = "weight" in edges and not edges["selected"].any()
-    sign = np.sign(edges["weight"].fillna(0)).astype(int) if is_weighed else edges["selected"]
+    size = size_column(edges)
+    sign = np.sign(edges[size].fillna(0)).astype(int) if size else edges["selected"]
     rises = sign.where(sign != 0, edges["r"]) > 0
     frequency = edges["stability_positive"].where(rises, edges["stability_negative"])
     edges = edges.assign(sign=sign, frequency=frequency)[(sign != 0) | (edges["p_fwer"] <= ALPHA)]
-    if is_weighed:
-        strength, rule = edges["weight"].abs(), "largest |weight|"
+    if size:
+        strength, rule = edges[size].abs(), f"largest |{SIZES[size]}|"
     elif edges["r"].notna().any():
         strength, rule = edges["r"].abs(), "largest |r|"
     elif edges["node_a"].notna().all():

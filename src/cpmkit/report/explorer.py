@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.analysis.findings import Findings
-from cpmkit.analysis.wording import ALPHA, number, p_value, percent
+from cpmkit.analysis.wording import ALPHA, capital, number, p_value, percent
 from cpmkit.report import lookup
 from cpmkit.report.drawing import regions
-from cpmkit.report.edge_filters import ranked_edges
+from cpmkit.report.edge_filters import SIZES, ranked_edges, size_column
 from cpmkit.report.plots.anatomy import node_networks
 from cpmkit.report.plots.brain import outlines
 from cpmkit.report.plots.chord import ring
@@ -32,11 +32,12 @@ def explorer(findings: Findings) -> Explorer | None:
     if edges.empty:
         return None
     total, edges, n_nodes = len(edges), edges.head(MOST_EDGES), findings.record.n_nodes
-    columns = _columns(edges, bool(n_nodes))
+    columns = _columns(edges, bool(n_nodes), size_column(findings.edges))
     readings = {
-        "weight": "The weight is the edge’s slope in the final model.",
+        "haufe": "The Haufe pattern is the edge’s covariance with the model’s prediction.",
+        "weight": "A weight can be large only to cancel noise, so it is no measure of importance.",
         "r": f"r is the edge’s {lookup.edge_statistic(findings)} with the target in the whole "
-        "sample, which selection inflates.",
+        "sample, which is inflated for edges that were picked for their size.",
         "frequency": "Folds is how often it was selected with that sign.",
         "p_fwer": f"Only a family-wise p of at most {ALPHA}, in bold, is evidence for a single "
         "edge.",
@@ -54,7 +55,9 @@ def explorer(findings: Findings) -> Explorer | None:
     return Explorer(title, " ".join(note), list(columns), data)
 
 
-def _columns(edges: pd.DataFrame, has_nodes: bool) -> dict[str, dict[str, object]]:
+def _columns(
+    edges: pd.DataFrame, has_nodes: bool, size: str | None
+) -> dict[str, dict[str, object]]:
     """Each column as codes into its distinct texts, which are few. A node's code is its row."""
     columns: dict[str, dict[str, object]] = {}
 
@@ -71,24 +74,25 @@ def _columns(edges: pd.DataFrame, has_nodes: bool) -> dict[str, dict[str, object
             column["values"] = [None if np.isnan(value) else value for value in firsts]
         columns[key] = column | {"codes": codes.tolist(), "texts": texts}
 
-    if "connectome" in edges:
-        add("connectome", "Connectome", edges["connectome"], None)
+    for key in ("class", "connectome"):
+        if key in edges:
+            add(key, capital(key), edges[key], None)
     if has_nodes:
         for end in "ab":
             codes = (edges[f"node_{end}"].to_numpy(int) - 1).tolist()
             columns[end] = {"key": end, "title": f"Node {end.upper()}", "codes": codes}
     else:
         add("feature", "Feature", edges.get("feature", edges["edge"]), None)
-    add("sign", "In the model", edges["sign"].map(_SIGNS), None)
+    add("sign", "Sign" if size else "In the model", edges["sign"].map(_SIGNS), None)
+    if size:
+        add(size, capital(SIZES[size]), edges[size], number)
     for key, title, write in (
-        ("weight", "Weight", number),
         ("r", "r", number),
         ("frequency", "Folds", percent),
         ("p_fwer", "Family-wise p", p_value),
         ("p_subnetwork", "Subnetwork p", p_value),
     ):
-        if key in edges:
-            add(key, title, edges[key], write)
+        add(key, title, edges[key], write)
     return columns
 
 

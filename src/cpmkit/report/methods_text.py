@@ -272,6 +272,12 @@ def _edges(findings: Findings) -> Iterator[str]:
             f"the folds were tested by their {options['nbs_statistic']} with the network-based "
             "statistic (Zalesky et al., 2010)."
         )
+    if "enrichment" in findings.diagnostics:
+        yield (
+            "For each sign and pair of canonical networks, the mean number of edges selected per "
+            "fold was tested against the permutations, with the largest standardised square root "
+            "of these counts controlling the family-wise error."
+        )
     measures = {
         "jaccard": "the mean Jaccard overlap between folds",
         "nogueira": "a chance-corrected index (Nogueira et al., 2018)",

@@ -1,6 +1,6 @@
 // An edge is its index into each column's codes, strongest first. Users' text is only ever text.
 function explore(root, { columns, rule, alpha, nodes = [], views = [] }) {
-  const ROWS_AT_ONCE = 100, PRINTED_UNASKED = 5000, RADIUS = 100, LONGEST_LABEL = 20;
+  const ROWS_AT_ONCE = 100, PRINTED_UNASKED = 5000, RADIUS = 100, LONGEST_LABEL = 18;
   const $ = (selector) => root.querySelector(selector);
   const form = $("form"), body = $("tbody"), scroller = $(".scroll"), printAll = $(".print-all input");
   const column = Object.fromEntries(columns.map((each) => [each.key, each]));
@@ -29,7 +29,10 @@ function explore(root, { columns, rule, alpha, nodes = [], views = [] }) {
     column.a.texts = column.b.texts = nodes.map((node) => node.name);
     column.a.searched = column.b.searched = nodes.map((node) => plain(`${node.name} ${node.network}`));
   }
-  for (const own of [column.connectome, column.feature]) if (own) own.searched = own.texts.map(plain);
+  if (column.feature) column.feature.searched = column.feature.texts.map(plain);
+
+  const parts = [column.class, column.connectome].filter(Boolean);
+  for (const { key, texts } of parts) form.elements[key].append(...texts.map((name) => new Option(name, name)));
 
   // Which edges
 
@@ -39,8 +42,9 @@ function explore(root, { columns, rule, alpha, nodes = [], views = [] }) {
     return degree;
   }
 
-  function filtered({ sign, frequency, test, degree }) {
-    const edges = everyEdge.filter((edge) => (!sign || text(column.sign, edge) === sign)
+  function filtered({ frequency, test, degree, ...chosen }) {
+    const fixed = [...parts, column.sign].filter((own) => chosen[own.key]);
+    const edges = everyEdge.filter((edge) => fixed.every((own) => text(own, edge) === chosen[own.key])
       && (!(frequency > 0) || value(column.frequency, edge) >= frequency / 100 - 1e-9)
       && (!test || value(column[test], edge) <= alpha));
     if (!(degree > 0)) return edges;
@@ -134,7 +138,7 @@ function explore(root, { columns, rule, alpha, nodes = [], views = [] }) {
     if (views.length && !nodes[0].network) {
       backdrop.push(make("text", { x: -160, y: -150 }, "Left"), make("text", { x: 140, y: -150 }, "Right"));
     }
-    const attributes = { class: "circle", viewBox: "-180 -180 360 360", "aria-label": "The nodes on a circle" };
+    const attributes = { class: "circle", viewBox: "-190 -190 380 380", "aria-label": "The nodes on a circle" };
     return picture(attributes, backdrop, nodes.map((node) => onRim(node.angle)), (a, b) => {
       // Neighbours are joined near the rim, and distant nodes through the middle.
       const bend = 0.375 * (1 - Math.hypot(a[0] - b[0], a[1] - b[1]) / (2 * RADIUS));
@@ -190,7 +194,7 @@ function explore(root, { columns, rule, alpha, nodes = [], views = [] }) {
     const conditions = [
       picked !== null && `at ${nodes[picked].described}`,
       words.length && `matching “${settings.words.trim()}”`,
-      settings.sign,
+      ...[...parts, column.sign].map((own) => settings[own.key]),
       settings.frequency > 0 && `in ≥ ${settings.frequency}% of folds`,
       settings.test && form.elements.test.selectedOptions[0].text,
       settings.degree > 0 && `a node of degree ≥ ${settings.degree}`,
