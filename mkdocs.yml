@@ -23,6 +23,7 @@ nav:
       - atlases.md
       - confounds.md
       - report.md
+      - comparing.md
       - external-validation.md
       - scikit-learn.md
       - large-studies.md

@@ -7,6 +7,8 @@ from .api import Result as Result
 from .api import analyze as analyze
 from .api import apply as apply
 from .api import load as load
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
 from .errors import InputError as InputError
 from .estimators import CPMClassifier as CPMClassifier
 from .estimators import CPMRegressor as CPMRegressor

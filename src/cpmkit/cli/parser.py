@@ -13,6 +13,7 @@ COMMANDS = {
     "run": "cross-validate, test and audit a model, and save the results",
     "check": "show what run would read, leave out and need, without running it",
     "apply": "apply a saved model, or published masks, to new subjects",
+    "compare": "test which of several saved results predicts best",
     "report": "rebuild the report of a results folder",
     "export": "write figures, and files for brain viewers",
     "demo": "analyse a simulated study; needs no data",
@@ -74,6 +75,7 @@ def parse(argv: Sequence[str]) -> tuple[str, Settings]:
     for name in ("run", "check"):
         _study(commands[name], list(INPUTS), "CONNECTOMES --phenotypes FILE --target COLUMN")
     _apply(commands["apply"])
+    _compare(commands["compare"])
     _simulate(commands["simulate"])
     _plan(commands["plan"])
     for name in ("report", "export"):
@@ -146,6 +148,18 @@ def _apply(parser: argparse.ArgumentParser) -> None:
     note = "Columns and reading settings default to those of the saved run."
     add_flags(parser.add_argument_group("data", note), APPLY_INPUTS)
     add_flags(parser.add_argument_group("analysis"), APPLY_OPTIONS)
+
+
+def _compare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("results", nargs="+", metavar="DIR", help="two or more folders of results")
+    parser.add_argument("--names", metavar="A,B", help="default: the folders' names")
+    parser.add_argument("--metric", metavar="NAME", help="such as q2; default: the headline's")
+    parser.add_argument(
+        "--paired",
+        action=argparse.BooleanOptionalAction,
+        help="--no-paired leaves out the test, for other targets or other people",
+    )
+    parser.add_argument("--out", metavar="DIR", help="default: cpmkit-comparison")
 
 
 def _simulate(parser: argparse.ArgumentParser) -> None:

@@ -74,6 +74,12 @@ def resample_cross_validation(
     return _with_unseen_errors(resampled, centres, repeats, units, seed)
 
 
+def count_resampled(repeats: Sequence[HeldOut], sample: Sample) -> int:
+    """How many subjects, groups or held-out sites those resamples rest on."""
+    sites = _held_out_sites(repeats, sample)
+    return _count_tested(repeats, _units(sample) if sites is None else sites)
+
+
 def resample_fixed(
     bootstrapped: Scores, values: dict[Key, float], held: HeldOut, sample: Sample, seed: int
 ) -> Scores:

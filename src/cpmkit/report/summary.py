@@ -71,8 +71,8 @@ def summary_text(findings: Findings) -> str:
             *_wrap(target_view(findings).coding(findings, "is")),
             *_wrap(", ".join(finding.design(findings)) + "."),
         ],
-        _aligned(tables.main_scores(findings)),
-        _aligned(transfer_table(findings)),
+        aligned(tables.main_scores(findings)),
+        aligned(transfer_table(findings)),
         _block("Covariates", [f"{c.name}: {sample.coding(c)}" for c in findings.record.covariates]),
         _block(f"Left out: {count(len(findings.excluded), 'subject')}", _left_out(findings)),
         *_audit(findings),
@@ -96,7 +96,7 @@ def _block(title: str, items: Sequence[str]) -> list[str]:
     return [title, *(line for item in items for line in _wrap(item, "  ", 4))] if items else []
 
 
-def _aligned(table: tables.Table) -> list[str]:
+def aligned(table: tables.Table) -> list[str]:
     rows = [[str(cell) for cell in row] for row in (table.columns, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [

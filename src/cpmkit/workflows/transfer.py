@@ -1,5 +1,6 @@
 """Transfer inside the folds: to other measures, and to another scan of the same people."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,17 +14,20 @@ from cpmkit.data.connectomes import Connectomes
 from cpmkit.data.pairing import Side, pair, rows_by_label
 from cpmkit.errors import InputError
 from cpmkit.inference.transfer import Link, Trained, added_by_edges, link
-from cpmkit.kernels.parallel import threads
+from cpmkit.kernels.parallel import slices, threads
 from cpmkit.kernels.sample import Sample
+from cpmkit.methods.base import Method
+from cpmkit.methods.cpm.fitting import Predictor
 from cpmkit.methods.metrics import pool
 from cpmkit.methods.registry import prepare
 from cpmkit.options import Options
 from cpmkit.study.build import MIN_SUBJECTS, Study
 from cpmkit.study.sample import sample_of
-from cpmkit.study.splits import make_splits
+from cpmkit.study.splits import Fold, make_splits
 from cpmkit.targets import Target, code_target
 
 TEST_CONNECTOMES = "test connectomes"
+FOLDS_AT_ONCE = 16
 BY_ORDER = "If both are in one order, pass both as arrays."
 
 
@@ -75,7 +79,7 @@ class Transfer:
         if not self.measures and self.scans is None:
             return findings
         with threads(options.n_jobs):
-            table = self._table(options)
+            table = self.table(options)
         record = replace(
             findings.record,
             notes=(*findings.record.notes, *self._notes()),
@@ -83,7 +87,7 @@ class Transfer:
         )
         return replace(findings, transfer=table, record=record)
 
-    def _table(self, options: Options) -> pd.DataFrame:
+    def table(self, options: Options) -> pd.DataFrame:
         study, targets = self.study, self.study.target[None]
         sample, method = prepare(study, options)
         folds, variants = (
@@ -94,10 +98,8 @@ class Transfer:
         trained = Trained.of(pool(sample, folds, fits, targets, variants), sample, study.target)
         tried = [(measure, trained.added) for measure in self.measures]
         if self.scans is not None:
-            for fold, fit in zip(folds, fits, strict=True):
-                keeping = replace(fold, test=fold.test[:0])  # such a fold keeps its predictor
-                predictor = method.fit(sample, [keeping], targets, variants).fits[0].predictor
-                assert predictor is not None
+            predictors = _predictors(method, sample, folds, targets)
+            for fold, fit, predictor in zip(folds, fits, predictors, strict=True):
                 if (scanned := self.scans.rows[fold.test] >= 0).any():
                     held_out = self.scans.subset(fold.test[scanned])
                     fit.predictions[..., scanned] = predictor.predict(held_out)[1]
@@ -123,6 +125,19 @@ class Transfer:
                 label = measure.kind.label(1)
                 notes.append(f"A positive transfer to {measure.name} points to its class {label}.")
         return notes
+
+
+def _predictors(
+    method: Method, sample: Sample, folds: Sequence[Fold], targets: np.ndarray
+) -> Iterator[Predictor]:
+    """Each fold's model, which only a fold that tests nobody keeps."""
+    for part in slices(len(folds), FOLDS_AT_ONCE):
+        keeping = [replace(fold, test=fold.test[:0]) for fold in folds[part]]
+        for fit in method.fit(
+            sample, keeping, targets, method.variants(sample.has_covariates)
+        ).fits:
+            assert fit.predictor is not None
+            yield fit.predictor
 
 
 def _part(sample: Sample, positions: np.ndarray, kind: Target) -> Sample:
