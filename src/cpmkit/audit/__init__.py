@@ -17,7 +17,7 @@ from cpmkit.audit.halves import halves_rows, judge_stability
 from cpmkit.audit.leakage import find_ties, leakage_check
 from cpmkit.audit.patterns import pattern_check, pattern_rows
 from cpmkit.audit.ridge import compare_ridge
-from cpmkit.audit.sites import why_site_confounds
+from cpmkit.audit.sites import why_confounded
 from cpmkit.inference.batches import Runner
 from cpmkit.study.build import Study
 
@@ -30,7 +30,7 @@ def audit_cross_validation(
     """The evidence with the control analyses and the diagnostics in it, and its audit."""
     diagnostics = describe(main, study, validation.estimates.repeats)
     if not validation.test.options.audit:
-        return main.extended(diagnostics), unaudited(main, why_site_confounds(main, study))
+        return main.extended(diagnostics), unaudited(main, why_confounded(main, study))
 
     raw = validate_raw(validation, runner)
     prediction = prediction_key(raw.estimates)

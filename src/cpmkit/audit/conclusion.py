@@ -9,7 +9,7 @@ from cpmkit.analysis.wording import ALPHA
 from cpmkit.audit.claims import baseline_check, increment_claim
 from cpmkit.audit.headline import EVIDENCE, chance, common_metric, outcome, score_row
 from cpmkit.audit.leakage import Ties
-from cpmkit.audit.sites import why_site_confounds
+from cpmkit.audit.sites import why_confounded
 from cpmkit.methods.linear import COVARIATES
 from cpmkit.methods.metrics import Key
 from cpmkit.nulls.terms import lacks_curves
@@ -48,7 +48,7 @@ def judge(
     """Conclude from a workflow's own verdicts, and from those that every scored study gets."""
     checks = {**checks, "confound_baseline": baseline_check(evidence)}
     claims = {**claims, "beyond_covariates": increment_claim(evidence)}
-    if site := why_site_confounds(evidence, study):
+    if site := why_confounded(evidence, study):
         checks["confound_adjustment"] = Check("fail", site)
     withheld = withheld or site or _why_null_is_wrong(study, ties)
     return conclude(evidence, checks, claims, withheld=withheld, otherwise=otherwise)

@@ -1,4 +1,6 @@
-"""A site that the table knows of, and the analysis does not."""
+"""A site or a scan length that the inputs know of, and the analysis does not."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,8 +8,9 @@ from scipy.special import betainc
 
 from cpmkit.analysis.findings import Evidence
 from cpmkit.analysis.verdicts import Reasons, because
-from cpmkit.data.columns import as_labels
-from cpmkit.data.names import is_named_like_site
+from cpmkit.data.columns import as_labels, parse_numbers
+from cpmkit.data.covariates import Covariates
+from cpmkit.data.names import N_VOLUMES, is_named_like_site
 from cpmkit.kernels.design import NEGLIGIBLE, TrainingSet, with_strata
 from cpmkit.kernels.sample import Sample
 from cpmkit.study.build import Study
@@ -18,23 +21,59 @@ LEVEL = 0.1
 MOST_EDGES = 256
 
 
-def why_site_confounds(evidence: Evidence, study: Study) -> Reasons:
-    """Names a column, if one is called like a site and bears on both target and edges."""
-    names = [name for name in study.all_columns.columns if is_named_like_site(name)]
-    if not names or evidence.record.headline is None:
+def why_confounded(evidence: Evidence, study: Study) -> Reasons:
+    if evidence.record.headline is None:
         return ()
-    edges = _telling_edges(evidence, sample_of(study))
-    for name in names:
+    return _why_site_confounds(evidence, study) or _why_length_confounds(evidence, study)
+
+
+def _why_site_confounds(evidence: Evidence, study: Study) -> Reasons:
+    """Names a column, if one is called like a site and bears on both target and edges."""
+    for name in filter(is_named_like_site, study.all_columns.columns):
         sites = as_labels(study.all_columns[name])[0] + 1  # an unknown site is one more site
         is_measurement = 2 * sites.max() > len(sites)
         if is_measurement or _is_kept_whole(sites, study.groups):
             continue
-        on_target = _site_p_values(study, sites, study.kind.responses(study.target[None]))
-        p = np.r_[on_target.min() * len(on_target), _site_p_values(study, sites, edges)]
-        # Simes's test of the edges: whether Benjamini and Hochberg would pass any.
-        if p[0] <= LEVEL and (np.sort(p[1:]) <= LEVEL * np.arange(1, len(p)) / len(edges)).any():
+        terms = with_strata(_adjusted(study), sites)
+        if _moves_target(study, terms) and _moves_edges(evidence, study, terms):
             return because("site_ignored", column=name)
     return ()
+
+
+def _why_length_confounds(evidence: Evidence, study: Study) -> Reasons:
+    """Likewise the scans' lengths. A transform's edges always depend on them."""
+    columns = {name: pd.Series(own[study.rows]) for name, own in study.connectomes.measures.items()}
+    for name, column in (columns | dict(study.table.items())).items():
+        if not name.endswith(N_VOLUMES):
+            continue
+        known = _adjusted(study)
+        terms = replace(
+            known,
+            values=np.column_stack([known.values, parse_numbers(column)]),
+            names=(*known.names, name),
+            levels=(*known.levels, None),
+            splines=(*known.splines, False),
+        )
+        if _moves_target(study, terms) and (
+            evidence.record.options.get("transform") or _moves_edges(evidence, study, terms)
+        ):
+            return because("length_ignored", column=name)
+    return ()
+
+
+def _adjusted(study: Study) -> Covariates:
+    return with_strata(study.covariates, study.strata)
+
+
+def _moves_target(study: Study, terms: Covariates) -> bool:
+    p = _p_values(study, terms, study.kind.responses(study.target[None]))
+    return bool(p.min() * len(p) <= LEVEL)
+
+
+def _moves_edges(evidence: Evidence, study: Study, terms: Covariates) -> bool:
+    """Simes's test: whether Benjamini and Hochberg would pass any edge."""
+    p = _p_values(study, terms, _telling_edges(evidence, sample_of(study)))
+    return bool((np.sort(p) <= LEVEL * np.arange(1, len(p) + 1) / len(p)).any())
 
 
 def _is_kept_whole(sites: np.ndarray, groups: np.ndarray | None) -> bool:
@@ -51,15 +90,12 @@ def _telling_edges(evidence: Evidence, sample: Sample) -> np.ndarray:
     return values.fillna(values.mean()).fillna(0).to_numpy().T
 
 
-def _site_p_values(study: Study, sites: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """For each row, the F test of the sites given the covariates and the strata."""
-    adjusted = with_strata(study.covariates, study.strata)
-    without, full = (
-        TrainingSet.of(terms, np.arange(len(sites)))
-        for terms in (adjusted, with_strata(adjusted, sites))
-    )
+def _p_values(study: Study, terms: Covariates, rows: np.ndarray) -> np.ndarray:
+    """For each row, the F test of what the terms add to the covariates and the strata."""
+    everyone = np.arange(len(study.rows))
+    without, full = (TrainingSet.of(own, everyone) for own in (_adjusted(study), terms))
     # Relatives tell less than strangers, so the test counts each group once.
-    n = len(sites) if study.groups is None else len(np.unique(study.groups))
+    n = len(everyone) if study.groups is None else len(np.unique(study.groups))
     n_terms, df = len(full.basis) - len(without.basis), n - len(full.basis)
     if n_terms < 1 or df < 1:
         return np.ones(len(rows))

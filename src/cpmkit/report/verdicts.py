@@ -64,6 +64,8 @@ SENTENCES = {
     # Adjustment
     "site_ignored": "Both the target and the edges differ by {column}, which was not adjusted for. "
     "Add it to the covariates (--covariates {column}).",
+    "length_ignored": "Both the target and the edges depend on the scans’ lengths, which were not "
+    "adjusted for. Add them to the covariates (--covariates {column}).",
     "harmonized_only": "Sites were harmonised in each training set ({raw:score} raw, "
     "{adjusted:score} adjusted), but nothing else was.",
     "nothing_adjusted": "The covariates were not taken out of the model at all, so its score may "

@@ -10,7 +10,7 @@ from cpmkit.audit.confounds import carried_covariate
 from cpmkit.audit.diagnostics import describe
 from cpmkit.audit.diagnostics.links import covariate_links
 from cpmkit.audit.leakage import Ties, find_ties
-from cpmkit.audit.sites import why_site_confounds
+from cpmkit.audit.sites import why_confounded
 from cpmkit.targets import METRICS
 from cpmkit.workflows.external.application import Application
 
@@ -26,7 +26,7 @@ def audit_application(
         tables["errors_by"] = errors[errors["metric"].isin(scale_free)].reset_index(drop=True)
     evidence, not_new = main.extended(tables), _why_not_new(application)
     if not application.options.audit:
-        return evidence, unaudited(evidence, not_new or why_site_confounds(evidence, study))
+        return evidence, unaudited(evidence, not_new or why_confounded(evidence, study))
     if not scored:
         checks = {"leakage": _leakage_check(application, [])}
         return evidence, conclude(evidence, checks, {}, otherwise=because("unscored"))
