@@ -1,5 +1,6 @@
 """Kernel ridge as a method, and the weights and patterns of all linear models."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +10,13 @@ from scipy.special import logit
 from sklearn.linear_model import RidgeCV
 
 import cpmkit
+from cpmkit.audit import halves as halves_audit
 from cpmkit.errors import InputError
 from cpmkit.estimators import CPMRegressor
 from cpmkit.methods import kernel_ridge
 from cpmkit.methods.cpm.ridge import Spectrum
 from cpmkit.options import Options
+from cpmkit.study.splits import halves
 from tests.method.cases import analyze, make_folds, make_sample, rows_of, score
 from tests.method.test_no_leak import assert_no_leak
 from tests.reference import Settings
@@ -134,3 +137,30 @@ def test_options_without_an_effect_are_refused(options):
         analyze(make_sample(8), **KERNEL | options)
     with pytest.raises(InputError, match="l1_ratio belongs"):
         Options(l1_ratio=1, **options)
+
+
+def test_the_agreement_of_halves_is_that_of_their_own_analyses():
+    sample = make_sample(9, missing=0.03)
+    result = analyze(sample, cv=2, audit=True, n_permutations=19, **KERNEL)
+    rng = np.random.default_rng([0, halves_audit.STREAM])
+    patterns = [
+        [analyze(rows_of(sample, half), cv=2, **KERNEL).edges["haufe"] for half in pair]
+        for pair in (halves(72, None, None, rng) for _ in range(halves_audit.N_PAIRS))
+    ]
+    check = result.audit["checks"]["stability"]
+    assert check["figures"]["r"] == pytest.approx(np.mean([a.corr(b) for a, b in patterns]))
+    assert (check["status"], check["figures"]["p_value"]) == ("warn", 1 / 20)
+    assert 0 < check["figures"]["beyond_null"] < 0.5
+    assert not result.audit["claims"]["stable_network"]["supported"]
+
+    page = re.sub(r"data:image[^\"]+", "", cpmkit.report.render_report(result))
+    assert 'id="figure-haufe"' in page
+    assert "Haufe S, Meinecke F" in page
+    untrue = ("CPM", "positive network", "selected edges", "subnetworks were", "Jaccard")
+    assert [words for words in untrue if words in page] == []
+
+
+def test_halves_with_too_few_groups_for_the_elastic_net_are_left_out():
+    sample = replace(make_sample(10), groups=np.arange(72) // 9)
+    result = analyze(sample, cv=4, audit=True, model="elastic_net")
+    assert set(result.stability["measure"]) == {"jaccard", "nogueira", "split_half_jaccard"}

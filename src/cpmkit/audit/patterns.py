@@ -13,6 +13,7 @@ from cpmkit.analysis.verdicts import Check, Status, because
 from cpmkit.analysis.wording import ALPHA
 from cpmkit.audit.claims import why_untested
 from cpmkit.audit.halves import MOST_PERMUTATIONS, half_folds
+from cpmkit.errors import InputError
 from cpmkit.inference.batches import Runner
 from cpmkit.inference.nulls import Null
 from cpmkit.inference.permutation_test import Statistics
@@ -65,19 +66,13 @@ def pattern_rows(validation: Validation, n_permutations: int, runner: Runner) ->
     if not folds:
         return {}
     test = PatternTest(main.sample, folds, replace(main.method, options=options), main.null)
-    observed: Statistics = {}
-
-    def with_observed(start: int, stop: int) -> Statistics:
-        """The observed target shares a batch's decompositions."""
-        values = test.agreement(np.vstack([main.null.target, main.null.draw(start, stop)]))[NAME]
-        observed[NAME] = values[:1]
-        return {NAME: values[1:]}
-
+    try:
+        observed = test.agreement(main.null.target[None])
+    except InputError:  # a half has too few groups or strata for the inner folds
+        return {}
     size = int(np.clip(VALUES_PER_BATCH // main.sample.n_edges, 1, validation.plan.batch_size))
     stage = "Audit: patterns in disjoint halves"
-    nulls = runner.run(stage, test, count, size, first=with_observed) if count else {}
-    if not observed:
-        with_observed(0, 0)
+    nulls = runner.run(stage, test, count, size) if count else {}
     null = nulls.get(NAME, np.empty(0))
     row = stability_row(MEASURE, "both", observed[NAME][0], null, (np.nan, np.nan))
     table = pd.DataFrame([row], columns=STABILITY_COLUMNS)

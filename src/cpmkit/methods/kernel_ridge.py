@@ -195,7 +195,7 @@ class KernelRidge(Method):
             Networks(nothing, edges.mean, edges.sd, False, "sum"),
             AllEdgeModels(edge_weights, weights),
             variants,
-            training.mean(responses),
+            sample.kind.baseline(target[None], training),
             None,
         )
         untested = np.empty((len(variants), len(responses), 0))

@@ -1,6 +1,6 @@
 """Which figures a report has, and how to read each."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -28,6 +28,9 @@ def gallery(findings: Findings, **filters: Unpack[EdgeFilters]) -> Iterator[tupl
     if selects_edges(findings):
         anatomy = partial(_anatomy, filters=filters)
         parts += [_per_class(_strengths), _stability, _per_class(anatomy), _robustness]
+    else:
+        parts.append(_pattern_stability)
+    parts.append(_pattern)
     for part in parts:
         for exhibit in part(findings):
             with suppress(plots.NothingToPlot):
@@ -145,13 +148,44 @@ def _stability(findings: Findings) -> Iterator[Exhibit]:
     )
 
 
-def _anatomy(findings: Findings, filters: EdgeFilters) -> Iterator[Exhibit]:
+def _pattern_stability(findings: Findings) -> Iterator[Exhibit]:
+    if (findings.stability["measure"] == "split_half_haufe").any():
+        yield Exhibit(
+            "stability",
+            "stability",
+            plots.plot_stability,
+            "Agreement between disjoint halves",
+            "1 is the same pattern from two halves that share no subject. Edges vary together, so "
+            "models of noise can agree too: grey shows how far.",
+        )
+
+
+def _pattern(findings: Findings) -> Iterator[Exhibit]:
+    if findings.record.options.get("model") == "linear":  # its networks say it all
+        return
+    for connectome, suffix, label in _each_connectome(findings):
+        yield Exhibit(
+            f"haufe{suffix}",
+            "stability",
+            partial(plots.plot_haufe, connectome=connectome),
+            f"The Haufe pattern{label}",
+            "Orange edges are stronger in subjects whose prediction is higher, and blue ones "
+            "weaker. Read this rather than the weights, and only if disjoint halves agree on it: a "
+            "model of noise has an orderly pattern too.",
+        )
+
+
+def _each_connectome(findings: Findings) -> Sequence[tuple[str | None, str, str]]:
+    """Its name, the ending of its files, and that of its titles."""
     names = findings.record.connectomes
-    several = len(names) > 1
     # Files are numbered, because a connectome's name need not be a legal file name.
     numbered = [(name, f"_{i}", f": {name}") for i, name in enumerate(names, 1)]
-    each = numbered if several else [(None, "", "")]
-    together = " The connectomes are counted together." if several else ""
+    return numbered if len(names) > 1 else [(None, "", "")]
+
+
+def _anatomy(findings: Findings, filters: EdgeFilters) -> Iterator[Exhibit]:
+    each = _each_connectome(findings)
+    together = " The connectomes are counted together." if len(each) > 1 else ""
     by_hemisphere = regions(findings, "network") is None
     front = " The front is at the top, and some of the busiest nodes are named."
     r = lookup.edge_statistic(findings)

@@ -10,7 +10,7 @@ from cpmkit.analysis.verdicts import Conclusion
 from cpmkit.analysis.wording import capital, count, defined, number
 from cpmkit.audit import headline
 from cpmkit.audit.conclusion import concluded
-from cpmkit.report.methods import method_view
+from cpmkit.report.methods import method_view, selects_edges
 from cpmkit.targets import METRICS
 
 MODEL_ORDER = ("covariates", "raw", "connectome", "full", "increment", "ridge", "ridge_full")
@@ -56,7 +56,8 @@ def fullest_model(findings: Findings) -> str:
 def is_adjusted(findings: Findings) -> bool:
     """Whether the covariates were taken out of the screen or of the strengths."""
     options = findings.record.options
-    return "residualized" in (options.get("selection_input"), options.get("model_input"))
+    screen = options.get("selection_input") if selects_edges(findings) else None
+    return "residualized" in (screen, options.get("model_input"))
 
 
 def leaks(findings: Findings) -> bool:

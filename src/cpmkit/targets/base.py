@@ -149,7 +149,7 @@ class Target(ABC):
 
     def ridge_factor(self, left_out_error: float) -> float:
         """What brings a ridge regression of the responses to the linear scale."""
-        raise self._lacks("ridge")
+        raise self._lacks("ridge, kernel ridge or the elastic net")
 
     def penalised_estimator(self) -> Any:
         """The scikit-learn estimator that weighs the splines of an additive model."""

@@ -4,7 +4,7 @@ None of them uses pyplot. One that does not apply to a result raises `NothingToP
 """
 
 from cpmkit.report.drawing import NothingToPlot
-from cpmkit.report.plots.anatomy import plot_degree, plot_matrix, plot_network_pairs
+from cpmkit.report.plots.anatomy import plot_degree, plot_haufe, plot_matrix, plot_network_pairs
 from cpmkit.report.plots.brain import plot_glass_brain
 from cpmkit.report.plots.chord import plot_chord
 from cpmkit.report.plots.evidence import (
@@ -27,6 +27,7 @@ __all__ = [
     "plot_confusion",
     "plot_degree",
     "plot_glass_brain",
+    "plot_haufe",
     "plot_lesions",
     "plot_matrix",
     "plot_network_pairs",

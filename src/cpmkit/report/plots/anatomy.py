@@ -91,9 +91,33 @@ def plot_matrix(findings: Findings, connectome: str | None = None) -> Figure:
     connectome : str, optional
         Which of several connectomes; the first by default.
     """
-    edges, n = edges_of(findings, connectome), findings.record.n_nodes or 0
+    edges = edges_of(findings, connectome)
     r, chosen = edges["r"].to_numpy(float), edges["selected"].to_numpy()
     require(np.isfinite(r).any() or chosen.any(), "There are no edges to show.")
+    return _matrix(findings, edges, r, chosen, "r with the target")
+
+
+@styled
+def plot_haufe(findings: Findings, connectome: str | None = None) -> Figure:
+    """Every edge's covariance with the final model's prediction.
+
+    Parameters
+    ----------
+    findings : Result
+    connectome : str, optional
+        Which of several connectomes; the first by default.
+    """
+    edges = edges_of(findings, connectome)
+    require("haufe" in edges and edges["haufe"].any(), "This model has no Haufe pattern.")
+    pattern = edges["haufe"].to_numpy(float)
+    return _matrix(findings, edges, pattern, None, "covariance with the prediction")
+
+
+def _matrix(
+    findings: Findings, edges: pd.DataFrame, values: np.ndarray, chosen: np.ndarray | None, key: str
+) -> Figure:
+    """Without `chosen` edges to put there, the values fill the upper triangle too."""
+    n = findings.record.n_nodes or 0
     networks = node_networks(findings)
     codes, names = (np.zeros(n, int), []) if networks is None else pd.factorize(networks, sort=True)
     place = np.argsort(np.argsort(codes, kind="stable")) + 1
@@ -104,8 +128,11 @@ def plot_matrix(findings: Findings, connectome: str | None = None) -> Figure:
     labels = [short(name, 18) for name in names]
     figure, axes = _square(labels)
     matrix = np.full((n, n), np.nan)
-    matrix[(rows - 1, columns - 1) if directed else (columns - 1, rows - 1)] = r
-    limit = float(np.abs(np.nan_to_num(r)).max()) or 1
+    if directed or chosen is None:
+        matrix[rows - 1, columns - 1] = values
+    if not directed:
+        matrix[columns - 1, rows - 1] = values
+    limit = float(np.abs(np.nan_to_num(values)).max()) or 1
     shades = [_DARK["negative"], NEGATIVE, "#ffffff", POSITIVE, _DARK["positive"]]
     colours = LinearSegmentedColormap.from_list(
         "signed", list(zip((0, 0.2, 0.5, 0.8, 1), shades, strict=True)), 65
@@ -114,9 +141,9 @@ def plot_matrix(findings: Findings, connectome: str | None = None) -> Figure:
     image = axes.imshow(
         matrix, colours, vmin=-limit, vmax=limit, extent=extent, interpolation="none"
     )
-    if np.isfinite(r).any():
-        _colour_key(figure, image, "r with the target")
-    for sign, colour in SIGN_COLOURS.items():
+    if np.isfinite(values).any():
+        _colour_key(figure, image, key)
+    for sign, colour in () if chosen is None else SIGN_COLOURS.items():
         mine = chosen == SIGN_CODES[sign]
         axes.plot(
             columns[mine],
