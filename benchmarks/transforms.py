@@ -92,10 +92,12 @@ class Shrunken(BaseEstimator):
         return self
 
 
-def tangent(n_folds: int) -> None:
+def tangent(n_folds: int, n_subjects: int | None) -> None:
     from nilearn.connectome import ConnectivityMeasure
 
     people, edges = complete_abide()
+    chosen = np.sort(np.random.default_rng(0).permutation(len(edges))[:n_subjects])
+    people, edges = people.iloc[chosen], edges[chosen]
     r = np.array([squareform(np.tanh(own)) + np.eye(116) for own in edges.astype(float)])
     folds = list(KFold(n_folds, shuffle=True, random_state=0).split(edges))
     targets = np.column_stack([people["AGE_AT_SCAN"], people["DX_GROUP"] == 2])
@@ -107,7 +109,7 @@ def tangent(n_folds: int) -> None:
         ridge = RidgeCV(np.logspace(-2, 5, 29), alpha_per_target=True)
         ridge.fit(space.fit_transform(list(r[train])), targets[train])
         predicted[test] = ridge.predict(space.transform(list(r[test])))
-    header(f"{n_folds} folds", "age, r", "autism, pooled AUC", "CPU seconds")
+    header(f"{len(r)} subjects, {n_folds} folds", "age, r", "autism, pooled AUC", "CPU seconds")
     age, autism = np.corrcoef(predicted[:, 0], targets[:, 0])[0, 1], predicted[:, 1]
     scores = f"{age:.3f}", f"{roc_auc_score(targets[:, 1], autism):.3f}"
     row("nilearn's tangent space, RidgeCV", *scores, f"{process_time() - began:.0f}")
@@ -214,15 +216,15 @@ def main() -> None:
     parser.add_argument("--folds", type=int, default=10, help="of tangent")
     parser.add_argument("--matrices", type=int, default=1000, help="of speed")
     parser.add_argument("--name", default="transforms", help="another name gives other seeds")
-    parser.add_argument("--subjects", type=int, help="of level; random by default")
-    parser.add_argument("--nodes", type=int, help="likewise")
+    parser.add_argument("--subjects", type=int, help="of tangent (all) and level (random)")
+    parser.add_argument("--nodes", type=int, help="of level (random)")
     given = parser.parse_args()
     sizes = {name: size for name in ("subjects", "nodes") if (size := getattr(given, name))}
     match given.part:
         case "abide":
             abide(given.models, given.transforms)
         case "tangent":
-            tangent(given.folds)
+            tangent(given.folds, given.subjects)
         case "speed":
             speed(given.matrices)
         case "level":
