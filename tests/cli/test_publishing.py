@@ -26,6 +26,7 @@ def home(tmp_path_factory):
     data.regions.to_csv(home / "regions.csv", index=False)
     flags = ["--covariates", "fd,site", "--exclude", "old-sub-0007", "--n-repeats", "1"]
     flags += ["--atlas", str(home / "regions.csv"), "--labels", LABELS]
+    flags += ["--where", "age<64", "--labels", "age=age in years"]
     assert main(["run", *study(home, "old"), *flags, "--out", str(home / "results")]) == 0
     assert main(["export", str(home / "results"), "--model-only", "--out", str(home / "m")]) == 0
     return home
@@ -42,6 +43,7 @@ def test_labels_reach_the_words_and_leave_the_data(home):
     assert "predicted diagnosis beyond motion, in mm and site" in text
     assert "higher in “autism”" in text
     assert "DX" not in text
+    assert "age in years below 64" in text
     axes = report.plots.plot_confusion(report.labelled(result)).axes[0]
     assert [label.get_text() for label in axes.get_xticklabels()] == ["control", "autism"]
     assert (result.run["target"], result.model.classes) == ("DX", (0, 1))
@@ -65,7 +67,8 @@ def test_a_shared_model_has_no_subject_and_no_path(home):
             assert not np.isin(trained.model.signatures.ids, array).any()
             assert not np.isin(trained.subjects["fd"], array).any()
     card = cpmkit.load(home / "m").summary()
-    assert all(part in card for part in ("of diagnosis", "119 subjects", "regions.csv", "`fd`"))
+    size = f"{len(trained.subjects)} subjects"
+    assert all(part in card for part in ("of diagnosis", size, "regions.csv", "`fd`"))
 
 
 def test_a_shared_model_applies_as_its_results_do(home):

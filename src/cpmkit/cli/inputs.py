@@ -16,7 +16,7 @@ from cpmkit.data.columns import as_labels
 from cpmkit.errors import InputError
 from cpmkit.options import Options
 from cpmkit.progress import Progress
-from cpmkit.report.labels import check_labels
+from cpmkit.report.labels import check_labels, filtered_columns
 
 # Settings that `read_study` takes as they are.
 PASSED_ON = (
@@ -62,7 +62,8 @@ def read_inputs(
     if transfer and settings.get("test_on"):  # paired with the phenotypes as the others were
         data["test_connectomes"] = read(settings["test_on"], covariates=(), where=())["connectomes"]
     tables = (pd.DataFrame(v) for v in study.values() if isinstance(v, pd.Series | pd.DataFrame))
-    check_labels(labels_in(settings), (own for table in tables for _, own in table.items()))
+    columns = [own for table in tables for _, own in table.items()]
+    check_labels(labels_in(settings), [*columns, *filtered_columns(settings.get("where", ()))])
     if options.get("categorical"):  # the flag also says how to read columns that are no covariates
         others = {settings.get(role) for role in ("target", "groups", "strata")} - set(covariates)
         options["categorical"] = [name for name in options["categorical"] if name not in others]

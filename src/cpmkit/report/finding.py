@@ -93,7 +93,7 @@ def meaning(findings: Findings) -> str:
     sentences = [withheld(findings), confounded(findings), despite_headline(findings)]
     if row["metric"] == "partial_r":
         sentences.append("Partial r relates what the edges predict to what the covariates miss.")
-    sentences += [test_and_interval(findings), gain(findings)]
+    sentences += [p_beside_interval(findings), gain(findings)]
     if row["metric"].endswith("_within") and (strata := findings.record.strata):
         sentences.append(f"Only subjects with the same {strata.name} are compared.")
     n_sides = 2 if headline.is_two_sided(findings) else 1
@@ -102,7 +102,7 @@ def meaning(findings: Findings) -> str:
     return " ".join(filter(None, [*sentences, method_view(findings).caveat(findings)]))
 
 
-def test_and_interval(findings: Findings) -> str:
+def p_beside_interval(findings: Findings) -> str:
     """Why the headline's p-value and its interval seem to disagree, where they do."""
     row = findings.headline
     if row is None or row[["ci_low", "ci_high", "p_value"]].isna().any():
@@ -183,13 +183,17 @@ def gain(findings: Findings) -> str:
         if not lookup.covariates_lose_to_chance(findings, key.metric):
             return f"That is the change in {metric_name(key.metric)} when the edges are added."
         return "The covariates alone did worse than chance, so that overstates what the edges add."
+    doubt = ""
+    if row["ci_low"] <= 0 <= row["ci_high"] and lookup.verdict(findings).outcome == "predicts":
+        doubt = " That interval includes zero: the test shows a link, but the gain may be small."
     full, alone = (lookup.score(findings, model, key.metric) for model in ("full", "covariates"))
     difference = full["value"] - alone["value"] if full and alone else row["value"]
     if headline.is_better(key.metric, difference, row["value"]):
         return (
             f"The covariates alone did worse than chance, so the gain counts from chance: {size}."
+            + doubt
         )
-    return f"Adding the edges to the covariates gave {size}."
+    return f"Adding the edges to the covariates gave {size}.{doubt}"
 
 
 def comparison(findings: Findings) -> str:

@@ -7,9 +7,8 @@ from cpmkit.analysis.run import Covariate, Run
 from cpmkit.analysis.wording import capital, count, listing, metric_name, percent
 from cpmkit.audit import headline
 from cpmkit.audit.halves import N_PAIRS
-from cpmkit.data.filters import parse_conditions
 from cpmkit.report import lookup, sample
-from cpmkit.report.labels import labelled
+from cpmkit.report.labels import in_prose, labelled
 from cpmkit.report.methods import method_view
 from cpmkit.report.targets import target_view
 from cpmkit.report.transfer import transfer_methods
@@ -23,17 +22,6 @@ _HEADLINES = {
     "roc_auc_within": "the area under the ROC curve (AUC) over pairs from the same stratum",
     "partial_r": "the partial correlation of prediction and target, given the covariates",
     "log_loss": "the log loss",
-}
-_RELATIONS = {
-    "==": "equal to",
-    "=": "equal to",
-    "!=": "other than",
-    "<": "below",
-    "<=": "at most",
-    ">": "above",
-    ">=": "at least",
-    "in": "among",
-    "not in": "not among",
 }
 _TRANSFORMS = {
     "log": "the off-diagonal entries of the matrix logarithm of",
@@ -124,7 +112,9 @@ def _subjects(findings: Findings) -> Iterator[str]:
     run, reasons = findings.record, sample.exclusions(findings)
     text = f"The analysis included {count(run.n_subjects, 'subject')}"
     if reasons:
-        shown = [f"{_in_prose(reason)}: {len(subjects):,}" for reason, subjects in reasons.items()]
+        shown = [
+            f"{in_prose(reason, {})}: {len(subjects):,}" for reason, subjects in reasons.items()
+        ]
         text += f", after {len(findings.excluded):,} had been left out"
         if len(shown) <= _MOST_REASONS:
             text += f" ({'; '.join(shown)})"
@@ -139,18 +129,6 @@ def _subjects(findings: Findings) -> Iterator[str]:
         imputed = run.options.get("missing_covariates") == "impute"
         if imputed and any(covariate.n_missing for covariate in run.covariates):
             yield "Missing covariates took their training means."
-
-
-def _in_prose(reason: str) -> str:
-    """A reason for leaving subjects out, without the syntax of `where` and `exclude`."""
-    how, _, text = reason.partition(" the filter ")
-    if not text:
-        return "chosen by the authors" if reason == "named in exclude" else reason
-    condition = parse_conditions(text)[0]
-    if how != "failing":
-        return f"missing {condition.column}"
-    relation = f"{_RELATIONS[condition.relation]} {listing(condition.values)}"
-    return f"failing the criterion of {condition.column} {relation}"
 
 
 def _covariate(covariate: Covariate) -> str:

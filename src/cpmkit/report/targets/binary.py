@@ -55,6 +55,8 @@ def predicted(findings: Findings) -> str:
 
 def exhibits(findings: Findings) -> Iterator[Exhibit]:
     reading = "The further a curve bows above the diagonal, the better the classes are told apart."
+    if not findings.record.is_external and common_metric(findings) == "roc_auc":
+        reading += " Each is the mean of the test folds’ curves, so small folds make coarse steps."
     if lookup.covariates_lose_to_chance(findings, "roc_auc_pooled"):
         reading += f" {BELOW_CHANCE}"
     yield Exhibit("roc", "prediction", plot_roc, "ROC curve", reading)
