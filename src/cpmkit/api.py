@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from html import escape
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias, Unpack
 
 import pandas as pd
 
@@ -22,6 +22,7 @@ from cpmkit.errors import InputError
 from cpmkit.options import Options
 from cpmkit.progress import Progress
 from cpmkit.report.card import model_card
+from cpmkit.report.edge_filters import EdgeFilters
 from cpmkit.report.labels import check_labels, columns_of, with_labels
 from cpmkit.report.many import overview_text, write_reports
 from cpmkit.report.verdicts import in_words
@@ -88,11 +89,17 @@ class Result(Findings):
         refuse_recorded_inputs(self, [Path(path)])
         report.write_report(self, Path(path))
 
-    def export(self, folder: PathOrText, *, overwrite: bool = False) -> None:
-        """Write every figure as SVG, PNG and PDF, and the networks for brain viewers."""
+    def export(
+        self, folder: PathOrText, *, overwrite: bool = False, **filters: Unpack[EdgeFilters]
+    ) -> None:
+        """Write every figure as SVG, PNG and PDF, and the networks for brain viewers.
+
+        `min_frequency`, `significant`, `min_degree` and `max_edges` choose the edges that the
+        brain and the circle show. The viewers' files have all.
+        """
         with staged_export(self, Path(folder), overwrite=overwrite) as staging:
             io.write_viewer_files(self, staging)
-            report.write_figures(self, staging)
+            report.write_figures(self, staging, **filters)
 
     def export_model(self, folder: PathOrText, *, overwrite: bool = False) -> None:
         """Write the model and a card to publish, without any subject's ID or phenotype."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from cpmkit.api import load_one
 from cpmkit.cli.settings import Settings, labels_in, require
 from cpmkit.cli.terminal import progress_display, say
+from cpmkit.report.edge_filters import EdgeFilters
 from cpmkit.store.shared_model import CARD
 
 
@@ -16,7 +17,8 @@ def execute(given: Settings) -> None:
         say(f"Model: {given['out']}. Read and complete its {CARD} before you publish it.")
         return
     folder = Path(given.get("out", Path(given["results"]) / "export"))
+    filters = {name: given[name] for name in EdgeFilters.__optional_keys__ if name in given}
     with progress_display() as progress:
         progress("Drawing the figures", 0, 1, None)
-        result.export(folder, overwrite=given.get("overwrite", False))
+        result.export(folder, overwrite=given.get("overwrite", False), **filters)
     say(f"Exported: {folder}")

@@ -33,7 +33,7 @@ class NetworkPairs:
         pairs = np.column_stack(np.divmod(codes[codes < n * n], n))
         return cls(of_edge.astype(np.int32), np.array(networks, object)[pairs])
 
-    def statistics(self, counted: EdgeSets, n_folds: int, width: int) -> dict[str, np.ndarray]:
+    def statistics(self, counted: EdgeSets, n_folds: int) -> dict[str, np.ndarray]:
         """For each sign and pair, the edges that a fold selects on average, in each column."""
         assert counted.evidence is not None
         n_pairs = len(self.names)
@@ -43,7 +43,7 @@ class NetworkPairs:
             )[:n_pairs]
             for start, stop in counted.spans.reshape(-1, 2)
         ]
-        means = np.reshape(totals, (-1, width, len(SIGNS) * n_pairs)).mean(axis=1) / n_folds
+        means = np.reshape(totals, (-1, len(SIGNS) * n_pairs)) / n_folds
         return {f"{PREFIX}{index}": own for index, own in enumerate(means.T)}
 
     def table(self, observed: dict[str, np.ndarray], nulls: dict[str, np.ndarray]) -> pd.DataFrame:

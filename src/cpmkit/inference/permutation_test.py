@@ -108,7 +108,7 @@ class PermutationTest:
             for network, own in zip(NETWORKS, by_column(values).mean(axis=1).T, strict=True):
                 statistics[f"{measure}/{network}"] = own
         if self.network_pairs:
-            statistics |= self.network_pairs.statistics(counted, len(folds), sample.kind.width)
+            statistics |= self.network_pairs.statistics(counted, len(folds))
         if self.options.subnetwork_test and sample.graph is not None:
             scored = score_edges(counted, len(folds), sample.graph, self.options)
             statistics["subnetwork"] = by_column(scored.strongest()).max(axis=(1, 2))

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Unpack
 
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.wording import capital, listing
 from cpmkit.report import lookup, sample, tables
 from cpmkit.report.drawing import regions
+from cpmkit.report.edge_filters import EdgeFilters
 from cpmkit.report.enrichment import enrichment_table
 from cpmkit.report.explorer import explorer
 from cpmkit.report.gallery import gallery
@@ -69,12 +71,14 @@ def write_report(findings: Findings, path: str | Path) -> None:
     Path(path).write_text(render_report(findings), encoding="utf-8")
 
 
-def write_figures(findings: Findings, folder: str | Path) -> list[Path]:
+def write_figures(
+    findings: Findings, folder: str | Path, **filters: Unpack[EdgeFilters]
+) -> list[Path]:
     """Write every figure of the report as SVG, PNG and PDF, and return the files' paths."""
     findings = labelled(findings)
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths = []
-    for exhibit, figure in gallery(findings):
+    for exhibit, figure in gallery(findings, **filters):
         for kind in ("svg", "png", "pdf"):
             paths.append(Path(folder) / f"{exhibit.name}.{kind}")
             save_figure(figure, paths[-1], kind)

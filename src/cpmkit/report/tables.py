@@ -29,7 +29,6 @@ FROM_CHANCE = "Where the covariates alone do worse than chance, chance takes the
 class Cell:
     text: str
     below: tuple[str, ...] = ()
-    order: float | None = None  # what a sortable table sorts by
     strong: bool = False
 
     def __str__(self) -> str:

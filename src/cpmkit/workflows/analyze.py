@@ -78,7 +78,8 @@ def run_analysis(
         runner = replace(
             runner, checkpoint=checkpoint, fingerprint=fingerprint(study, splits, options, atlas)
         )
-    pairs = NetworkPairs.of(study.connectomes.layout, atlas) if method.selects_edges else None
+    has_two_networks = method.selects_edges and sample.kind.width == 1
+    pairs = NetworkPairs.of(study.connectomes.layout, atlas) if has_two_networks else None
 
     with threads(options.n_jobs), on_compiling(lambda: runner.report(COMPILING, 1, 1)):
         validation = validate(
