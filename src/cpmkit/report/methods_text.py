@@ -264,6 +264,12 @@ def _edges(findings: Findings) -> Iterator[str]:
     measured = set(findings.stability.dropna(subset="value")["measure"])
     if phrases := [phrase for measure, phrase in measures.items() if measure in measured]:
         yield f"The selection’s stability was described by {listing(phrases)}."
+    if "split_half_haufe" in measured:
+        yield (
+            "The model was interpreted by each edge’s covariance with its prediction (Haufe et "
+            f"al., 2014), a pattern that we correlated within {N_PAIRS} random pairs of disjoint "
+            "halves."
+        )
     if n := lookup.n_halves_permutations(findings):
         yield f"The halves were tested against {count(n, 'permutation')}."
 
