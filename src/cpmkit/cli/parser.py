@@ -85,6 +85,7 @@ def parse(argv: Sequence[str]) -> tuple[str, Settings]:
         "--model-only", action="store_true", help="write a model to publish, without its subjects"
     )
     commands["export"].add_argument("--out", metavar="DIR", help="default: export, inside DIR")
+    _edge_filters(commands["export"].add_argument_group("edges drawn in the brain and the circle"))
     for name in ("demo", "pitfalls"):
         commands[name].add_argument("--out", metavar="DIR", help=f"default: cpmkit-{name}")
     for name in ("demo", "pitfalls", "simulate"):
@@ -117,6 +118,14 @@ def _study(parser: argparse.ArgumentParser, inputs: list[str], usage: str) -> No
     parser.add_argument("--config", metavar="FILE", help="a TOML file of settings; flags beat it")
     add_flags(parser.add_argument_group("data"), inputs)
     add_flags(parser.add_argument_group("analysis", "Write a list as 0.01,0.05."), OPTIONS)
+
+
+def _edge_filters(group: argparse._ActionsContainer) -> None:
+    add = group.add_argument
+    add("--min-frequency", type=float, metavar="X", help="selected in this share of the folds")
+    add("--significant", choices=("edge", "subnetwork"), help="with p of at most 0.05 in this test")
+    add("--min-degree", type=int, metavar="N", help="of nodes with at least so many of those left")
+    add("--max-edges", type=int, metavar="N", help="the strongest of each sign (default: 50)")
 
 
 def _apply(parser: argparse.ArgumentParser) -> None:
