@@ -64,9 +64,9 @@ def smallest_p_values(**arguments: Any) -> dict[str, float]:
         counted, _ = agreement(fitted.selected, sample.n_edges)
         for name, settings in SUBNETWORK_TESTS.items():
             scored = score_edges(counted, len(folds), sample.graph, replace(options, **settings))
-            tested[name] = scored.strongest().max(axis=1)
+            tested[name] = sample.kind.by_column(scored.strongest()).max(axis=(1, 2))
     found = {name: float(p_values(column[0], column[1:])) for name, column in tested.items()}
-    return found if fitted.selected.sizes[0].any() else found | {"headline": 1.0}
+    return found if fitted.selected.sizes[: sample.kind.width].any() else found | {"headline": 1.0}
 
 
 def random_study(seed: int, effect: float = 0.0, **fixed: Any) -> dict[str, Any]:

@@ -21,12 +21,13 @@ def prepare(
     covariates: Any = None,
     groups: Any = None,
     strata: Any = None,
+    event: Any = None,
     **options: Any,
 ) -> tuple[Study, Splits, Options]:
     """The first steps of `cpmkit.analyze`. The studies skip its tables, which cost the most."""
     settings = Options(**options)
     data = as_connectomes(connectomes, settings)
-    study = build_study(data, target, covariates, groups, strata, None, settings)
+    study = build_study(data, target, covariates, groups, strata, None, settings, event=event)
     settings = settings.resolve(
         has_covariates=covariates is not None, has_nodes=data.layout.n_nodes is not None
     )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias, Unpack
 import pandas as pd
 
 from cpmkit import io, report
+from cpmkit.analysis.classes import by_class
 from cpmkit.analysis.findings import Findings
 from cpmkit.analysis.many import ManyFindings
 from cpmkit.analysis.model import Model
@@ -113,6 +114,13 @@ class Result(Findings):
         check_labels(labels, columns_of(self))
         return with_labels(self, labels)
 
+    def of_class(self, name: object) -> "Result":
+        """With three or more classes: one class's networks and predictions, for the plots."""
+        parts = by_class(self)
+        if str(name) not in parts:
+            raise InputError(f"No class {name!r} has networks of its own in this result.")
+        return parts[str(name)]
+
     def summary(self) -> str:
         """The finding, the main scores, the checks and the claims, as plain text."""
         return report.summary_text(self)
@@ -189,6 +197,7 @@ def analyze(
     groups: Values | None = None,
     strata: Values | None = None,
     *,
+    event: Values | None = None,
     annotations: Values | None = None,
     also_predict: Values | None = None,
     test_connectomes: ConnectomesLike | None = None,
@@ -210,13 +219,15 @@ def analyze(
         Subjects × nodes × nodes, nodes × nodes × subjects, or subjects × edges. A dict names
         several connectomes of the same people.
     target : array or Series
-        Two distinct values of any type make it a classification.
+        Two distinct values of any type make it a classification, and so do more in text.
     covariates : array or DataFrame, optional
         Confounds to control for. Text columns are categories.
     groups : array or Series, optional
         Families, or one person's sessions. A group is never split between training and test.
     strata : array or Series, optional
         Sites. Folds spread them evenly, and permutations stay inside them.
+    event : array or Series, optional
+        Makes the target a time: 1 for those who had the event then, and 0 for the censored.
     annotations : DataFrame, optional
         More columns, to break the errors down by and to spot families that the splits ignore.
     also_predict : Series or DataFrame, optional
@@ -249,7 +260,7 @@ def analyze(
     regions = None if atlas is None else io.load_atlas(atlas)
     data = as_connectomes(connectomes, settings)
     columns = (target, covariates, groups, strata, annotations)
-    study = build_study(data, *columns, settings, also_predict=also_predict)
+    study = build_study(data, *columns, settings, also_predict=also_predict, event=event)
     scans = None if test_connectomes is None else as_connectomes(test_connectomes, settings)
     transfer = Transfer.of(study, scans)
     findings = run_analysis(
@@ -270,6 +281,7 @@ def analyze_many(
     groups: Values | None = None,
     strata: Values | None = None,
     *,
+    event: pd.DataFrame | None = None,
     annotations: Values | None = None,
     also_predict: Values | None = None,
     test_connectomes: ConnectomesLike | None = None,
@@ -282,7 +294,8 @@ def analyze_many(
     """Analyse each column of `targets` in the same folds, and correct for their number.
 
     The targets may be of different kinds, and lack different subjects. One that cannot be analysed
-    is named in `failed`, and the others go on. The other arguments are those of `analyze`.
+    is named in `failed`, and the others go on. `event` has a column, of the same name, for each
+    target that is a time. The other arguments are those of `analyze`.
     """
     settings = Options.from_mapping(options)
     if not isinstance(targets, pd.DataFrame) or targets.columns.empty:
@@ -292,7 +305,7 @@ def analyze_many(
     scans = None if test_connectomes is None else as_connectomes(test_connectomes, settings)
     others = (covariates, groups, strata, annotations)
     findings = run_many(
-        build_studies(data, targets, others, settings, also_predict),
+        build_studies(data, targets, others, settings, also_predict, event),
         test_connectomes=scans,
         atlas=regions,
         progress=progress,
@@ -310,6 +323,7 @@ def apply(
     groups: Values | None = None,
     strata: Values | None = None,
     *,
+    event: Values | None = None,
     annotations: Values | None = None,
     atlas: AtlasLike | None = None,
     progress: Progress | None = None,
@@ -325,7 +339,7 @@ def apply(
         Masks are nodes × nodes, one entry per edge, or None for a network that the model lacks.
         They have no slopes, so their prediction is the positive less the negative strength,
         scored by correlation or AUC only.
-    connectomes, target, groups, strata, annotations, atlas, progress
+    connectomes, target, groups, strata, event, annotations, atlas, progress
         As for `analyze`. Nodes are matched to the model's by label, where both have labels.
     covariates : array or DataFrame, optional
         Those that the model was fitted with. The test also controls for any further columns.
@@ -354,7 +368,7 @@ def apply(
     check_inputs = watch_file(connectomes)
     regions = None if atlas is None else io.load_atlas(atlas)
     columns = (target, covariates, groups, strata, annotations)
-    cohort = Cohort(connectomes, *columns, is_new=new_cohort, same_target=same_target)
+    cohort = Cohort(connectomes, *columns, is_new=new_cohort, same_target=same_target, event=event)
     if regions is None and isinstance(model, Result) and model.atlas and model.model:
         regions = replace(model.atlas, fitted_to=model.model.layout.node_names)
     if isinstance(model, Result | Model):

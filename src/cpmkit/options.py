@@ -198,10 +198,10 @@ class Options:
         None,
         "what kind of target it is; by default two values are classes, and three to five whole "
         "numbers stop the run",
-        _words("continuous", "binary"),
+        _words("continuous", "binary", "multiclass", "survival"),
     )
     positive_class: Hashable = _option(
-        None, "the class to predict; otherwise the one that sorts last", CLASS
+        None, "the class to predict, or the value of the event column that means the event", CLASS
     )
 
     # Validation

@@ -207,7 +207,6 @@ def test_repeated_ids_need_groups_that_keep_them_together():
             "several rows",
         ),
         ({"target": np.ones(N)}, "nothing to predict"),
-        ({"target": list("abc") * 4}, "3 classes"),
         ({"target": np.ones((N, 2))}, "one column"),
         ({"target": "iq"}, "one row for each"),
         ({"target": [np.inf, *SCORE[1:]]}, "'inf'"),

@@ -79,9 +79,9 @@ def test_two_values_may_be_a_measurement(study):
     assert (found.kind.classes, set(found.target)) == (None, {0, 10})
 
 
-@pytest.mark.parametrize("target_type", [None, "continuous"])
-def test_a_declared_category_is_never_regressed(study, target_type):
-    people = table(score=np.arange(N) % 8)
+def test_a_declared_category_is_never_regressed(study):
+    people, target_type = table(score=np.arange(N) % 8), "continuous"
+    assert study(people, categorical="score").kind.classes == tuple(range(8))
     with pytest.raises(InputError, match="8 classes"):
         study(people, categorical="score", target_type=target_type)
     with pytest.raises(InputError, match="8 classes"):

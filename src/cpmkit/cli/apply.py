@@ -76,7 +76,7 @@ def _with_defaults(settings: Settings, trained: Result, folder: Path) -> Setting
             "values with --phenotypes."
         )
     optional = {key: (run[key] or {}).get("name") for key in ("groups", "strata")}
-    optional |= {"target": run["target"], "id": config.get("id")}
+    optional |= {"target": run["target"], "id": config.get("id"), "event": config.get("event")}
     columns = _phenotype_columns(optional | defaults | settings)
     for key, name in optional.items():
         # Without phenotypes, `id` can only be meant for a table of edges.

@@ -20,6 +20,7 @@ from cpmkit.report.labels import check_labels, filtered_columns
 
 # Settings that `read_study` takes as they are.
 PASSED_ON = (
+    "event",
     *("covariates", "groups", "strata", "missing_values", "sheet", "encoding", "where", "ids"),
     *("timeseries", "time_axis", "variable", "runs", "edge_columns", "pair_by_order"),
 )

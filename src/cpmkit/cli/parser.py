@@ -35,6 +35,8 @@ COHORT = {
     "family_size": (int, "subjects in each family"),
     "family_share": (float, "share of the variance that a family has in common"),
     "binary": (bool, "make the target 0 or 1"),
+    "n_classes": (int, "cut the target into this many classes"),
+    "survival": (bool, "make the target a censored time, with a column event"),
     "prevalence": (float, "share of ones in a binary target"),
     "counts": (bool, "make the edges sparse counts, like streamlines"),
     "zero_fraction": (float, "share of zeros among the counts"),

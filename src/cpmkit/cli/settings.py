@@ -28,6 +28,7 @@ class Input(NamedTuple):
 INPUTS = {
     "phenotypes": Input("path", "FILE", "a table with a row for each subject"),
     "target": Input("text", "COLUMN", "what to predict; several as A,B,C or 'ADOS_*'"),
+    "event": Input("text", "COLUMN", "makes the target a time: 1 had the event, 0 is censored"),
     "covariates": Input("list", "A,B", "columns to control for"),
     "id": Input("text", "COLUMN", "the column of subject IDs"),
     "groups": Input("text", "COLUMN", "families or people that no split may divide"),

@@ -51,6 +51,8 @@ def _cohort(data: Cohort) -> tuple[dict[str, pd.DataFrame], Settings]:
     config: Settings = {"edge_order": "upper", "atlas": "atlas.tsv", "covariates": ["motion"]}
     if people["site"].nunique() > 1:
         config |= {"covariates": ["motion", "site"], "strata": "site"}
+    if "event" in people:
+        config["event"] = "event"
     if people["family"].duplicated().any():
         config["groups"] = "family"
     return {"participants": people, "atlas": data.regions, "truth": data.truth}, config

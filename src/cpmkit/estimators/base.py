@@ -88,7 +88,7 @@ class BaseCPM(BaseEstimator):
         data = as_connectomes(edges, options)
         # scikit-learn's contract lets any numbers be regressed on, however few.
         options = replace(
-            options, target_type="continuous" if len(np.unique(y)) > 2 else target_type
+            options, target_type=target_type or ("continuous" if len(np.unique(y)) > 2 else None)
         )
         study = build_study(data, y, covariates, groups, None, None, options, check_codes=False)
         sample, method = prepare(study, options)
@@ -111,8 +111,8 @@ class BaseCPM(BaseEstimator):
         if columns.names is not None:
             self.feature_names_in_ = columns.names.to_numpy(object)
         place = _column_of_each_edge(columns, data.layout, options)
-        self.positive_edges_ = place[predictor.networks.selected.members(0, 0)]
-        self.negative_edges_ = place[predictor.networks.selected.members(0, 1)]
+        self.positive_edges_ = place[np.unique(predictor.networks.selected[:, 0].compact().edges)]
+        self.negative_edges_ = place[np.unique(predictor.networks.selected[:, 1].compact().edges)]
         if method.selects_edges:
             rule = rules_of(options)[selections_of(fitted).rules[0, 0]]
             self.threshold_, self.correction_, self.sparsity_ = rule
@@ -131,7 +131,7 @@ class BaseCPM(BaseEstimator):
         return replace(options, **named | {"harmonize": (named["harmonize"] or [None])[0]})
 
     def _apply(self, X: Values) -> tuple[np.ndarray, np.ndarray]:
-        """New subjects' strengths (sign × subjects) and predictions (variants × subjects)."""
+        """New subjects' strengths (sign × subjects) and predictions (variants × rows × …)."""
         check_is_fitted(self)
         X = as_features(X)
         self._columns.check(X, type(self).__name__)
@@ -147,7 +147,7 @@ class BaseCPM(BaseEstimator):
         sample = replace(sample, edge_values=data.edge_values)
         with threads(self._settings.n_jobs):
             strengths, predictions = self._predictor.predict(sample)
-        return strengths[0], predictions[:, 0]
+        return strengths[0], predictions
 
 
 def _column_of_each_edge(columns: Columns, layout: Layout, options: Options) -> np.ndarray:

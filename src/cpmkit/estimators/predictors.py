@@ -63,13 +63,14 @@ class CPMRegressor(RegressorMixin, BasePredictor):
 
     def predict(self, X: Values) -> np.ndarray:
         """One value for each subject."""
-        return self._predict(X)
+        return self._predict(X)[0]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class CPMClassifier(ClassifierMixin, BasePredictor):
-    """Tell two classes apart by the strengths of a positive and a negative network.
+    """Tell classes apart by the strengths of a positive and a negative network.
 
+    Three or more classes each have both networks, and `positive_edges_` lists those of any class.
     Parameters and attributes are those of `CPMRegressor`, and these:
 
     Parameters
@@ -80,38 +81,29 @@ class CPMClassifier(ClassifierMixin, BasePredictor):
     Attributes
     ----------
     classes_ : ndarray
-        The two classes, sorted, in the order of the columns of `predict_proba`.
+        The classes, sorted, in the order of the columns of `predict_proba`.
     """
 
     positive_class: Any = Options.positive_class
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
 
     def fit(self, X: Values, y: Values, groups: Values | None = None) -> Self:
         """Learn networks and model. Inner folds keep the members of each of `groups` together."""
         y = self._checked_target(y)
         check_classification_targets(y)
         classes = np.unique(y)
-        if len(classes) != 2:
-            raise InputError(
-                f"Only binary classification is supported, and y has {len(classes)} class(es). "
-                "Pass two classes."
-            )
-        study = self._fit(X, y, groups)
-        self.classes_ = classes
-        self._positive_is_last = y[study.rows[study.target.argmax()]] == classes[1]
+        if len(classes) < 2:
+            raise InputError("y has only 1 class. Pass two or more.")
+        study = self._fit(X, y, groups, target_type="multiclass")
+        self.classes_, firsts = np.unique(y[study.rows], return_index=True)
+        self._codes = study.target[firsts].astype(int)
         return self
 
     def predict_proba(self, X: Values) -> np.ndarray:
         """Subjects × `classes_`."""
-        positive = self._predict(X)
-        pair = [1 - positive, positive]
-        return np.column_stack(pair if self._positive_is_last else pair[::-1])
+        rows = self._predict(X)
+        return (rows if len(rows) > 1 else np.vstack([1 - rows, rows]))[self._codes].T
 
     def predict(self, X: Values) -> np.ndarray:
-        """The more probable class."""
+        """The most probable class."""
         chosen = self.predict_proba(X).argmax(axis=1)
         return self.classes_[chosen]

@@ -40,6 +40,7 @@ class StudyInputs(TypedDict):
 
     connectomes: Connectomes
     target: pd.Series | pd.DataFrame | None
+    event: NotRequired[pd.Series]
     covariates: pd.DataFrame | None
     groups: pd.Series | None
     strata: pd.Series | None
@@ -52,6 +53,7 @@ def read_study(
     phenotypes: PathName | None,
     target: str | Sequence[str] | None = None,
     *,
+    event: str | None = None,
     covariates: Iterable[str] = (),
     groups: str | None = None,
     strata: str | None = None,
@@ -74,7 +76,7 @@ def read_study(
         A dict names several connectomes of the same people.
     phenotypes : path or None
         The table of phenotypes.
-    target, groups, strata : str, optional
+    target, event, groups, strata : str, optional
         Columns of the phenotypes. Without `groups`, one person's runs form a group. Several
         targets, as a list, "A,B" or "ADOS_*", give a DataFrame for `analyze_many`.
     covariates, annotations, also_predict : list of str
@@ -104,7 +106,7 @@ def read_study(
     if phenotypes is not None:
         # The phenotypes come first, so that a misspelt column stops the run before a long read.
         path = Path(phenotypes).expanduser()
-        roles = [*covariates, *as_names(groups), *as_names(strata)]
+        roles = [*covariates, *as_names(event), *as_names(groups), *as_names(strata)]
         expected = [*targets, *parts_of(target), *roles, *filtered, *also_predict, *annotations]
         cells = read_cells(path, expected, id_column, sheet, encoding)
         if several := names_several(target, cells):
@@ -118,7 +120,12 @@ def read_study(
         for name in (*as_tuple(options.categorical), options.harmonize)
         if name is not None
     ]
-    labels = [*as_names(groups), *as_names(strata), *(n for n in declared if n in measured)]
+    labels = [
+        *as_names(event),
+        *as_names(groups),
+        *as_names(strata),
+        *(n for n in declared if n in measured),
+    ]
     if both := [name for name in targets if name_key(name) in map(name_key, covariates)]:
         raise InputError(f"{both[0]!r} is both the target and a covariate. Drop the covariate.")
 
@@ -205,6 +212,8 @@ def read_study(
     }
     if also_predict:
         inputs["also_predict"] = columns(also_predict)
+    if event is not None:
+        inputs["event"] = column(event)
     return inputs
 
 

@@ -30,6 +30,7 @@ def learning_curve(
     groups: Values | None = None,
     strata: Values | None = None,
     *,
+    event: Values | None = None,
     fractions: Sequence[float] = (0.2, 0.4, 0.6, 0.8, 1.0),
     progress: Progress | None = None,
     **options: Any,
@@ -42,7 +43,7 @@ def learning_curve(
 
     Parameters
     ----------
-    connectomes, target, covariates, groups, strata, **options
+    connectomes, target, covariates, groups, strata, event, **options
         As for `cpmkit.analyze`. No permutations are run.
     fractions : sequence of float
         The shares of each training set's groups (or subjects) to train on.
@@ -60,9 +61,8 @@ def learning_curve(
     shares = np.ravel(fractions).tolist()
     for fraction in shares or [None]:
         check_within(0.001, 1, fractions=fraction)
-    study = build_study(
-        as_connectomes(connectomes, settings), target, covariates, groups, strata, None, settings
-    )
+    data = as_connectomes(connectomes, settings)
+    study = build_study(data, target, covariates, groups, strata, None, settings, event=event)
     inspect_subjects(study, settings)
     folds = make_splits(study, settings).folds
     rng = np.random.default_rng([settings.random_state, SUBSAMPLE_STREAM])

@@ -115,6 +115,7 @@ def _study_of(data: Cohort, options: Options) -> Study:
         people["site"] if len(population.site_scales) > 1 else None,
         None,
         options,
+        event=people.get("event"),
     )
 
 

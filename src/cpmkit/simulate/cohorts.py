@@ -29,6 +29,8 @@ class Population:
     family_share: float
     prevalence: float | None  # None: a continuous target
     zero_fraction: float | None  # None: edges like Fisher z
+    n_classes: int | None = None
+    censored: bool = False
 
     def draw(self, n_subjects: int, *, random_state: int) -> "Cohort":
         """Draw new subjects, at the same sites and with the same planted edges.
@@ -76,6 +78,13 @@ class Population:
                 "family": [f"family-{code + 1:04d}" for code in family],
             }
         )
+        if self.n_classes:
+            cuts = ndtri(np.arange(1, self.n_classes) / self.n_classes)
+            phenotypes["target"] = [f"class-{code + 1}" for code in np.digitize(target, cuts)]
+        if self.censored:
+            onset, end = 36 * np.exp(-target), rng.uniform(12, 96, n_subjects)
+            phenotypes["target"] = np.minimum(onset, end).round(1)
+            phenotypes.insert(2, "event", (onset <= end).astype(np.int64))
         return Cohort(self._as_measured(edges).astype(np.float32), phenotypes, self)
 
     def _as_measured(self, standard: np.ndarray) -> np.ndarray:
@@ -169,6 +178,8 @@ def cohort(
     prevalence: float = 0.5,
     counts: bool = False,
     zero_fraction: float = 0.6,
+    n_classes: int | None = None,
+    survival: bool = False,
     random_state: int = 0,
 ) -> Cohort:
     """Simulate a study with a planted subnetwork and, if asked for, the usual complications.
@@ -205,6 +216,11 @@ def cohort(
         Make the edges sparse, tied counts, like streamlines, and not values like Fisher z.
     zero_fraction : float
         The share of zeros that the counts aim at.
+    n_classes : int, optional
+        Cut the target into this many named classes of about one size, from low to high.
+    survival : bool
+        Make the target the months to an event, which comes sooner where the target would have been
+        higher. Follow-up lasts 12 to 96 months, and the column `event` is 0 if it ended first.
     random_state : int
 
     Returns
@@ -219,6 +235,10 @@ def cohort(
     """
     check_whole(1, n_subjects=n_subjects, n_sites=n_sites, family_size=family_size)
     check_whole(6, n_nodes=n_nodes)
+    if n_classes is not None:
+        check_whole(2, n_classes=n_classes)
+    if sum(map(bool, (binary, n_classes, survival))) > 1:
+        raise InputError("binary, n_classes and survival each set the target. Give only one.")
     check_whole(0, random_state=random_state)
     check_within(0, 1, true_r2=true_r2, confound_r2=confound_r2, family_share=family_share)
     check_within(0, 1, spurious_share=spurious_share or 0)
@@ -257,5 +277,7 @@ def cohort(
         family_share=family_share,
         prevalence=prevalence if binary else None,
         zero_fraction=zero_fraction if counts else None,
+        n_classes=n_classes,
+        censored=survival,
     )
     return population._draw(n_subjects, rng)

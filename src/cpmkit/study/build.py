@@ -18,7 +18,7 @@ from cpmkit.targets import Continuous, Target, code_target
 
 MIN_SUBJECTS = 6
 NO_ROW = "no row in the {}"
-SINGLE_COLUMNS = ("target", "groups", "strata")
+SINGLE_COLUMNS = ("target", "event", "groups", "strata")
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ def build_study(
     options: Options,
     *,
     also_predict: Any = None,
+    event: Any = None,
     trained: Covariates | None = None,
     kind: Target | None = None,
     check_codes: bool = True,
@@ -78,6 +79,8 @@ def build_study(
     connectomes : Connectomes
     target, covariates, groups, strata, annotations, also_predict : array, Series, DataFrame or None
         One row per subject. Pandas inputs that carry subject labels are matched by label.
+    event : optional
+        Likewise: who had the event, where the target is a time.
     options : Options
     trained, kind : optional
         For a new cohort: the model's covariates, and the kind of its target. The cohort is
@@ -88,6 +91,7 @@ def build_study(
     adjusted = trained is not None and bool(trained.names)
     given = {
         "target": target,
+        "event": None if target is None else event,
         "covariates": covariates,
         "groups": groups,
         "strata": strata,
@@ -135,15 +139,13 @@ def build_study(
             refusals.refuse_missing_codes(doubtful, [levels.get(name) for name in doubtful])
         if what != "annotations" and training:
             refusals.refuse_level_na(doubtful)
-    kind = kind or Continuous()
     if target is None:
-        values = np.full(len(rows), np.nan)
-    elif training:
-        values, kind = code_target(single["target"], options)
+        values, kind = np.full(len(rows), np.nan), kind or Continuous()
+    else:
+        values, kind = code_target(single["target"], options, single.get("event"), kind)
+    if training:
         refusals.check_covariates(coded, values)
         refusals.refuse_phenotypes_among_edges(connectomes, rows, tables)
-    else:
-        values = kind.recode(single["target"], options)
     if target is not None:
         refusals.check_repeated_ids(ids[rows], codes.get("groups"))
     sites, site_names = as_labels(tables[site[0]][site[1]]) if site else (None, ())
@@ -239,7 +241,7 @@ def _reasons_to_exclude(
         reasons[[str(subject) in unwanted for subject in matching.subjects]] = "named in exclude"
     positions = matching.positions
     impute = options.missing_covariates == "impute"
-    for what in ("target", "covariates", "groups", "strata"):
+    for what in ("target", "event", "covariates", "groups", "strata"):
         if what not in positions:
             continue
         if is_new_cohort or not (what == "covariates" and impute):

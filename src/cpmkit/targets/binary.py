@@ -45,12 +45,12 @@ class Binary(Target):
 
     @classmethod
     def code(cls, column: pd.Series, options: Options) -> tuple[np.ndarray, Self] | None:
-        if options.target_type == "continuous" or count_values(column) != 2:
+        if options.target_type in ("continuous", "survival") or count_values(column) != 2:
             return None
         if pd.api.types.is_numeric_dtype(column):
             as_numbers(column)  # Inf is no class
         codes, _ = as_labels(column)
-        first, second = (_plain(column.iloc[int(np.argmax(codes == code))]) for code in (0, 1))
+        first, second = (plain_label(column.iloc[int(np.argmax(codes == code))]) for code in (0, 1))
         as_sorted, wanted = cls((first, second)), options.positive_class
         chosen = 1 if wanted is None else as_sorted._index(wanted)
         if chosen == 1:
@@ -211,7 +211,7 @@ def count_values(column: pd.Series) -> int:
     return column.nunique() if column.dtype.kind == "f" else len(as_labels(column)[1])
 
 
-def _plain(value: object) -> Label:
+def plain_label(value: object) -> Label:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and value.is_integer():
         return int(value)

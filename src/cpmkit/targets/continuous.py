@@ -119,8 +119,8 @@ def _measurement(column: pd.Series, options: Options) -> np.ndarray:
         levels = as_labels(column)[1]
         if len(levels) > 2:
             raise InputError(
-                f"The target {column.name!r} has {len(levels)} classes ({some(levels)}). A target "
-                "is a measurement, or has two classes: keep two of them (--where), or merge some."
+                f"The target {column.name!r} has {len(levels)} classes ({some(levels)}). To "
+                "predict them, pass target_type='multiclass' (--target-type multiclass)."
                 + (" If it is a measurement, do not declare it categorical." if declared else "")
             )
     numbers = as_numbers(column)
@@ -130,6 +130,6 @@ def _measurement(column: pd.Series, options: Options) -> np.ndarray:
         raise InputError(
             f"The target {column.name!r} holds only {some(map(label_text, distinct))}, which could "
             "be groups or a rating. If it is a rating or a count, pass target_type='continuous' "
-            "(--target-type continuous). If they are groups, keep two (--where), or merge some."
+            "(--target-type continuous). For groups, pass target_type='multiclass'."
         )
     return numbers

@@ -54,12 +54,18 @@ def build_studies(
     others: tuple[Values | None, Values | None, Values | None, Values | None],
     options: Options,
     also_predict: Values | None = None,
+    events: pd.DataFrame | None = None,
 ) -> Studies:
     """`others` are the covariates, groups, strata and annotations."""
     failed = dict(targets.attrs.get("unreadable", {}))
     targets = as_table(targets, "target")
     names = list(targets)
     failed = {name: why for name, why in failed.items() if name in names}
+    if events is not None and not (isinstance(events, pd.DataFrame) and {*events} <= {*names}):
+        raise InputError(
+            "Among several targets, each time needs its own event column. Run one at a time, or "
+            "pass analyze_many a DataFrame as event, with columns named like those targets."
+        )
     declared = as_tuple(options.categorical or ())
     targets = targets.astype({name: "category" for name in names if name in declared})
     options = replace(options, categorical=[n for n in declared if n not in names] or None)
@@ -67,7 +73,10 @@ def build_studies(
 
     def study_of(column: pd.Series) -> tuple[Study, Options]:
         """`positive_class` is meant for the targets that hold it."""
-        build = partial(build_study, connectomes, column, *others, also_predict=also_predict)
+        event = None if events is None else events.get(column.name)
+        build = partial(
+            build_study, connectomes, column, *others, also_predict=also_predict, event=event
+        )
         if options.positive_class is not None:
             with suppress(InputError):
                 return build(options), options

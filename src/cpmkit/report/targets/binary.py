@@ -83,8 +83,9 @@ def draw(findings: Findings, axes: Axes, x: np.ndarray, y: np.ndarray, colour: s
         low, middle, high = np.quantile(y[x == code], [0.25, 0.5, 0.75])
         axes.plot([code + 0.3] * 2, [low, high], color=INK)
         axes.plot(code + 0.3, middle, "o", color=INK)
-    axes.set_xticks([0, 1], _class_names(findings, 20))
-    axes.set(xlim=(-0.5, 1.6), xlabel=subjects.target_label(findings))
+    n_classes = len(findings.record.classes or ())
+    axes.set_xticks(range(n_classes), _class_names(findings, max(40 // n_classes, 3)))
+    axes.set(xlim=(-0.5, n_classes - 0.4), xlabel=subjects.target_label(findings))
 
 
 def _class_names(findings: Findings, limit: int) -> list[str]:

@@ -25,6 +25,7 @@ class Cohort:
     annotations: object
     is_new: bool  # the user's word that none of these people trained the model
     same_target: bool  # and that the target is training's under another name
+    event: object = None
 
     @property
     def columns(self) -> tuple[object, object, object, object, object]:
@@ -37,10 +38,10 @@ class Application:
     options: Options
     model: Model | None  # None for masks
     layout: Layout  # of `signs`
-    signs: np.ndarray  # per edge: 1 in the positive network, −1 in the negative, else 0
+    signs: np.ndarray  # rows × edges: 1 in the positive network, −1 in the negative, else 0
     variants: tuple[Variant, ...]
-    strengths: np.ndarray  # sign × subjects
-    predictions: np.ndarray  # variants × subjects
+    strengths: np.ndarray  # rows × sign × subjects
+    predictions: np.ndarray  # variants × rows × subjects
     notes: list[str]
     origin: Origin | None  # None for masks that cpmkit did not export
     cohort: Cohort

@@ -35,7 +35,12 @@ def apply_masks(masks: object, cohort: Cohort, given: dict[str, Any]) -> Applica
     options = Options.from_mapping(trained | given)
     data = as_connectomes(cohort.connectomes, options)
     networks = _networks(masks, data.layout, options)
-    study = build_study(data, *cohort.columns, options)
+    study = build_study(data, *cohort.columns, options, event=cohort.event)
+    if study.kind.width > 1:
+        raise InputError(
+            f"One pair of masks cannot tell the {study.kind.width} classes of "
+            f"{study.target_name!r} apart. Keep two (--where), or merge some."
+        )
     with threads(options.n_jobs):
         sample = fit_transforms(sample_of(study), None, options)
     mean = _cohort_mean(sample, networks[0] | networks[1])
@@ -47,10 +52,10 @@ def apply_masks(masks: object, cohort: Cohort, given: dict[str, Any]) -> Applica
         options,
         None,
         data.layout,
-        networks[0].astype(np.int64) - networks[1],
+        networks[:1].astype(np.int64) - networks[1],
         variants_of(has_covariates=False),
-        strengths,
-        np.array([positive, -negative, positive - negative]),
+        strengths[None],
+        np.array([positive, -negative, positive - negative])[:, None],
         list(_notes(study, networks)),
         origin=origin,
         cohort=cohort,

@@ -64,13 +64,16 @@ def validate_externally(
     main = Evidence(
         **tables,
         fold_scores=pd.DataFrame(columns=FOLD_COLUMNS),
-        edges=edge_labels(application.layout, atlas).assign(
-            **dict.fromkeys(EDGE_STATISTICS, np.nan),
-            selected=application.signs,
-            p_subnetwork=np.nan,
-            subnetwork=np.nan,
-            weight=np.nan if weights is None else weights,
-            haufe=np.nan,
+        edges=study.kind.stack(
+            edge_labels(application.layout, atlas).assign(
+                **dict.fromkeys(EDGE_STATISTICS, np.nan),
+                selected=signs,
+                p_subnetwork=np.nan,
+                subnetwork=np.nan,
+                weight=np.nan if weights is None else weights,
+                haufe=np.nan,
+            )
+            for signs in application.signs
         ),
         subnetworks=pd.DataFrame(columns=SUBNETWORK_COLUMNS),
         stability=pd.DataFrame(columns=STABILITY_COLUMNS),
@@ -92,7 +95,7 @@ def _run(test: FixedTest, progress: Progress | None) -> Tested:
         size = options.batch_size or max(VALUES_PER_BATCH // len(target), 1)
         nulls = Runner(progress).run("Permutations", test, options.n_permutations, size)
     n_edges = np.array([(application.signs > 0).sum(), (application.signs < 0).sum()])
-    selected = n_edges if len(application.strengths) else None
+    selected = n_edges if application.strengths.size else None
     two_sided = bool(application.trained_target)
     return Tested(test.estimates(), test.observed(), nulls, selected, two_sided=two_sided)
 

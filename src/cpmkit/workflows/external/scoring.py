@@ -15,7 +15,7 @@ from cpmkit.kernels.design import NEGLIGIBLE, TrainingSet, no_covariates
 from cpmkit.kernels.sample import Sample
 from cpmkit.methods.fixed import Fixed
 from cpmkit.methods.linear import COVARIATES
-from cpmkit.methods.metrics import HeldOut, Key, Scores, pool, score
+from cpmkit.methods.metrics import HeldOut, Key, Scores, mean_correlation, pool, score
 from cpmkit.nulls.terms import null_terms
 from cpmkit.options import Options
 from cpmkit.study.splits import Fold
@@ -57,7 +57,7 @@ class FixedTest:
         baseline = (
             model.predictor.baseline if model and application.has_scale else np.array([np.nan])
         )
-        method = Fixed(self.options, application.predictions[:, None], baseline)
+        method = Fixed(self.options, application.predictions, baseline)
         folds = [Fold(everyone[:0], everyone)]
         fits = method.fit(self.sample, folds, targets, variants).fits
         return pool(self.sample, folds, fits, targets, variants)[0]
@@ -106,12 +106,17 @@ class FixedTest:
         own = [variant for variant in by_variant if variant.model == model]
         added = np.array([by_variant[variant] - alone for variant in own])
         added[np.abs(added) <= measures.TIE * np.abs(alone)] = 0
-        predictions = self._residuals(added)
-        partial = measures.correlation(
-            np.repeat(predictions[:, None], len(targets), axis=1),
-            self._residuals(targets),
-            np.ascontiguousarray(weights),
-        )
+        kind = self.sample.kind
+        missed = self._residuals(kind.responses(targets))
+        partial = [
+            mean_correlation(
+                np.tile(self._residuals(own), (len(targets), 1)),
+                missed,
+                np.ascontiguousarray(weights),
+                kind.width,
+            )
+            for own in added
+        ]
         return {
             Key("increment", variant.network, "partial_r"): values
             for variant, values in zip(own, partial, strict=True)

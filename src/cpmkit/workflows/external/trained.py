@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cpmkit.analysis.edge_tables import signs_of
 from cpmkit.analysis.findings import Findings
@@ -16,7 +17,7 @@ from cpmkit.errors import InputError, some
 from cpmkit.kernels.parallel import threads
 from cpmkit.options import Options
 from cpmkit.study.build import Study, build_study
-from cpmkit.targets import code_target
+from cpmkit.targets import Target, kind_of
 from cpmkit.workflows.external.application import Application, Cohort
 from cpmkit.workflows.external.origin import Origin
 
@@ -30,7 +31,7 @@ def apply_model(trained: Findings | Model, cohort: Cohort, given: dict[str, Any]
     origin = Origin.of(model)
     column = None if target is None else as_table(target, "target").iloc[:, 0]
     if column is not None and not cohort.same_target and origin.has_other_target(str(column.name)):
-        kind = code_target(column[~is_missing(column)], options)[1]
+        kind = _other_kind(column, cohort, model, options)
         # The covariates' part is of the old target.
         variants = tuple(v for v in model.predictor.variants if v.model == "connectome")
     else:
@@ -41,7 +42,9 @@ def apply_model(trained: Findings | Model, cohort: Cohort, given: dict[str, Any]
     if covariates is not None and target is not None:
         coding = _with_further_columns(coding, covariates, options)
     data = as_connectomes(cohort.connectomes, options)
-    study = build_study(data, *cohort.columns, options, trained=coding, kind=kind)
+    study = build_study(
+        data, *cohort.columns, options, trained=coding, kind=kind, event=cohort.event
+    )
     with threads(options.n_jobs):
         sample, doubts = model.admit(study)
         strengths, predictions = model.predictor.predict(sample)
@@ -51,14 +54,25 @@ def apply_model(trained: Findings | Model, cohort: Cohort, given: dict[str, Any]
         options,
         model,
         model.layout,
-        signs_of(model.predictor),
+        np.array([signs_of(model.predictor, row) for row in range(model.kind.width)]),
         variants,
-        strengths[0] if model.predictor.selects_edges else strengths[0, :0],
-        predictions[[model.predictor.variants.index(variant) for variant in variants], 0],
+        strengths if model.predictor.selects_edges else strengths[:, :0],
+        predictions[[model.predictor.variants.index(variant) for variant in variants]],
         [*doubts, *_notes(model, study, given)],
         origin,
         cohort,
     )
+
+
+def _other_kind(column: pd.Series, cohort: Cohort, model: Model, options: Options) -> Target:
+    kind = kind_of(column[~is_missing(column)], cohort.event is not None, options)
+    if max(kind.width, model.kind.width) > 1:
+        raise InputError(
+            f"The model was trained on {model.target}, and three or more classes cannot be set "
+            f"beside another target. If {column.name} is the same under another name, state that "
+            "with --same-target (same_target=True)."
+        )
+    return kind
 
 
 def _with_further_columns(known: Covariates, covariates: Any, options: Options) -> Covariates:
