@@ -38,9 +38,12 @@ def small_null_study(seed):
 def test_no_test_s_error_rate_has_doubled():
     with threads(1):
         studies = pd.DataFrame(map(small_null_study, range(1000)))[calibration.TESTS].dropna()
-    assert len(studies) > 950
-    errors = (studies <= 0.05).sum()
-    print(errors, len(studies))
+    # Half as much again as the rates in such small studies, where the tests are conservative.
+    highest = pd.Series([0.051, 0.06, 0.036, 0.05, 0.05], calibration.TESTS)
+    rates = (studies <= 0.05).mean()
+    assert len(studies) > 800
+    assert (rates <= highest).all(), rates
+    assert (2 * rates > highest).all(), "These bounds would let a rate double. Lower them."
 
 
 def test_the_conditional_test_finds_a_planted_effect():
