@@ -25,6 +25,7 @@ nav:
       - classes-and-survival.md
       - report.md
       - comparing.md
+      - many-targets.md
       - external-validation.md
       - scikit-learn.md
       - large-studies.md

@@ -29,9 +29,13 @@ from cpmkit.inference.p_values import p_values
 from cpmkit.inference.permutation_test import PermutationTest
 from cpmkit.kernels.parallel import threads
 from cpmkit.methods.metrics import pool, score
-from cpmkit.workflows.many import build_studies, prepare_each
+from cpmkit.study.build import build_study
+from cpmkit.study.sample import sample_of
+from cpmkit.targets import code_target
+from cpmkit.workflows.many import Studies, prepare_each
 
 ALPHA = 0.05
+ROLES = ("covariates", "groups", "strata")
 N_TRUE = 5  # targets that the edges predict, in the study of power
 
 
@@ -79,16 +83,29 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return corrected
 
 
+def studies_of(given: dict, options: cpmkit.Options) -> Studies:
+    """Like `build_studies`, but the covariates are checked only once."""
+    edges, targets = as_connectomes(given["connectomes"], options), given["targets"]
+    cohort = build_study(edges, None, *map(given.get, ROLES), None, options)
+    usable = {}
+    for name, column in targets.iloc[cohort.rows].items():
+        own = np.flatnonzero(column.notna())
+        with suppress(cpmkit.InputError):
+            target, kind = code_target(column.iloc[own], options)
+            part = sample_of(cohort).subset(own)
+            labels = {role: getattr(part, role) for role in ROLES[1:]}
+            codes = {
+                role: None if values is None else np.unique(values, return_inverse=True)[1]
+                for role, values in labels.items()
+            }
+            study = replace(cohort, rows=part.rows, subjects=part.ids, covariates=part.covariates)
+            usable[name] = replace(study, target=target, kind=kind, **codes), options
+    return Studies(list(targets), cohort, usable, {})
+
+
 def screen(study: dict, options: cpmkit.Options) -> pd.DataFrame:
     """The p-values of `analyze_many`, without the intervals and the tables that take its time."""
-    covariates, strata = study["covariates"], study["strata"]
-    if covariates is not None:  # numbers are checked much faster than text
-        text = [name for name in ("sex", "site") if name in covariates]
-        covariates = covariates.assign(**{name: covariates[name].factorize()[0] for name in text})
-        options = replace(options, categorical=text)
-    others = (covariates, study["groups"], None if strata is None else strata.factorize()[0], None)
-    edges = as_connectomes(study["connectomes"], options)
-    studies, statistics = build_studies(edges, study["targets"], others, options), {}
+    studies, statistics = studies_of(study, options), {}
     for name, prepared in prepare_each(studies).items():
         with suppress(cpmkit.InputError), threads(1):
             (sample, method, splits, _), target = prepared(), studies.usable[name][0].target
@@ -111,13 +128,14 @@ def screen(study: dict, options: cpmkit.Options) -> pd.DataFrame:
 def calibrate(given: argparse.Namespace) -> None:
     n_true = N_TRUE if given.what == "power" else 0
     sizes = {name: size for name in ("subjects", "nodes") if (size := getattr(given, name))}
-    sizes |= {"folds": given.folds} if given.folds else {}
+    sizes |= {"folds": "10"} if given.cv else {}
     rows = []
     for seed in range(given.first_seed, given.first_seed + given.studies):
         rng = np.random.default_rng([16, seed])
         population = Battery(Design.draw(rng, **sizes), given.effect if n_true else 0, rng)
         options = population.options() | {"n_permutations": given.permutations, "n_jobs": 1}
         options |= {"audit": False, "keep_damaged": "all", "subnetwork_test": None}
+        options |= {"cv": given.cv} if given.cv else {}
         study = population.targets(rng, given.targets, n_true)
         table = screen(study, cpmkit.Options(**options, random_state=seed))
         table = table.dropna(subset="p_value").assign(holm=lambda t: holm(t["p_value"].to_numpy()))
@@ -172,7 +190,7 @@ def main() -> None:
     parser.add_argument("--targets", type=int, default=20)
     parser.add_argument("--subjects", type=int, help="default: at random; for speed, 1000")
     parser.add_argument("--nodes", type=int, help="default: at random; for speed, 400")
-    parser.add_argument("--folds", choices=FEATURES["folds"], help="default: at random")
+    parser.add_argument("--cv", type=int, help="folds; default: a scheme at random")
     parser.add_argument("--permutations", type=int, default=999)
     parser.add_argument("--effect", type=float, default=0.3)
     parser.add_argument("--singles", type=int, default=3, help="separate commands to average")

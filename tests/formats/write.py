@@ -58,6 +58,14 @@ def main():
                 shutil.copy(Path(scratch, "saved", name), folder / kind)
     np.save(folder / "edges.npy", new_edges)
     table.to_csv(folder / "expected.tsv", sep="\t", index=False)
+    write_many(folder / "many")
+
+
+def write_many(folder):
+    cohort = simulate.cohort(20, 6, true_r2=0.5, n_signal_edges=3)
+    targets = cohort.phenotypes[["target", "motion"]].assign(flat=1)
+    many = cpmkit.analyze_many(cohort.edges, targets, audit=False, **OPTIONS)
+    many.save(folder, report=False, model=False)
 
 
 if __name__ == "__main__":

@@ -202,6 +202,12 @@ def _test(findings: Findings) -> Iterator[str]:
     rerun = "" if findings.record.is_external else ", repeating the whole analysis for each"
     sides = capital(lookup.sides(findings))
     yield f"{sides} p-values came from {count(n, 'permutation')}{rerun}. They were {_null(run)}."
+    if run.family:
+        yield (
+            f"The headline’s p-value was corrected for {count(run.family.n_targets, 'target')} by "
+            "the step-down maximum of their standardised scores. A subject had the same fold for "
+            "all of them."
+        )
     if lookup.is_conditional(findings):
         yield "That null model took curved and product terms as far as the sample size allowed."
     if run.groups:
