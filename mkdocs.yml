@@ -22,6 +22,7 @@ nav:
       - damaged-subjects.md
       - atlases.md
       - confounds.md
+      - features-and-models.md
       - classes-and-survival.md
       - report.md
       - comparing.md
