@@ -6,9 +6,9 @@ from pathlib import Path
 
 from cpmkit.analysis.comparison import Compared
 from cpmkit.analysis.findings import Findings
+from cpmkit.api import load_one
 from cpmkit.errors import InputError
 from cpmkit.report.comparison import comparison_text, render_comparison
-from cpmkit.store.results import read_findings
 from cpmkit.store.safe_output import staged
 from cpmkit.store.tables import write_table
 
@@ -66,7 +66,7 @@ def compare(
     names = _default_names(results) if names is None else list(map(str, names))
     if not len(set(names)) == len(names) == len(results):
         raise InputError(f"The {len(results)} results need as many different names (--names).")
-    loaded = (each if isinstance(each, Findings) else read_findings(Path(each)) for each in results)
+    loaded = (each if isinstance(each, Findings) else load_one(each) for each in results)
     return Comparison.of(dict(zip(names, loaded, strict=True)), metric, paired)
 
 

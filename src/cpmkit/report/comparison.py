@@ -27,6 +27,8 @@ from cpmkit.targets import METRICS
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+SMALLEST_P = 0.001  # further out, the t distribution is only a guess
+
 
 def render_comparison(compared: Compared) -> str:
     table, own, figures = compared.table, compared.robustness, {}
@@ -82,7 +84,7 @@ def _differences(table: pd.DataFrame) -> Table:
             f"{row['n']:,}",
             number(row["difference"], signed=True),
             interval(row["ci_low"], row["ci_high"]),
-            p_value(row["p_value"]),
+            f"< {SMALLEST_P}" if row["p_value"] < SMALLEST_P else p_value(row["p_value"]),
         ]
         for row in table.to_dict("records")
     ]
