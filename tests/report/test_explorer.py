@@ -9,6 +9,7 @@ import pytest
 
 import cpmkit
 from cpmkit import report, simulate
+from cpmkit.cli import main
 from cpmkit.errors import InputError
 from cpmkit.report import plots
 from cpmkit.report.explorer import explorer
@@ -217,3 +218,14 @@ def test_one_of_several_connectomes_can_be_chosen_and_names_stay_text(tab, tmp_p
     tab.locator("[name=connectome]").select_option(odd)
     expected = len(edges.query("selected != 0 and connectome == @odd"))
     assert [row[0] for row in cells(tab)] == [odd] * expected
+
+
+def test_export_passes_its_flags_to_the_figures(tmp_path, monkeypatch):
+    def write_texts(figure, path, kind):
+        path.write_text(" ".join(text.get_text() for text in figure.texts), encoding="utf-8")
+
+    monkeypatch.setattr("cpmkit.report.document.save_figure", write_texts)
+    study().save(tmp_path / "out", report=False)
+    assert main(["export", str(tmp_path / "out"), "--min-frequency", "1", "--max-edges", "7"]) == 0
+    text = (tmp_path / "out" / "export" / "chord_positive.svg").read_text(encoding="utf-8")
+    assert re.fullmatch(r"7 of \d+ edges: in ≥ 100% of folds, largest \|r\|", text)
