@@ -134,7 +134,7 @@ def _forest(rows: pd.DataFrame, supported: list[str]) -> Figure:
     labels, y = [short(name) for name in rows["target"]], np.arange(len(rows))
     figure, axes = panel(height=0.7 + 0.18 * len(rows), left=widest(labels) + 0.2, top=0.1)
     holds = rows["target"].isin(supported).to_numpy()
-    axes.hlines(y, rows["ci_low"], rows["ci_high"], np.where(holds, SLATE, NULL))
+    axes.hlines(y, rows["ci_low"], rows["ci_high"], np.where(holds, SLATE, NULL).tolist())
     axes.scatter(rows["value"], y, 18, np.where(holds, SLATE, "white"), edgecolors=SLATE, zorder=3)
     if (chance := METRICS[rows["metric"].iloc[0]].chance) is not None:
         axes.axvline(chance, color=MUTED, linewidth=0.6, linestyle="--")

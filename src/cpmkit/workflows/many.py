@@ -154,9 +154,9 @@ def run_many(
             findings = transfer.added_to(findings, with_splits(options, ready.splits, study))
             transfers += [{"target": name} | row for row in findings.transfer.to_dict("records")]
             key = headline_key(findings)
-            rows[name] = {"n": findings.record.n_subjects, "metric": key.metric}
-            rows[name] |= score_row(findings, key)
-            if not np.isnan(rows[name]["p_value"]):
+            scores = score_row(findings, key)
+            rows[name] = {"n": findings.record.n_subjects, "metric": key.metric, **scores}
+            if not np.isnan(scores["p_value"]):
                 sign = 1 if key.measure.larger_is_better else -1
                 statistics[name] = sign * findings.nulls[str(key)].to_numpy()
             if study.kind.width == 1:  # or else it has a map for each class
