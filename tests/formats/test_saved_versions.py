@@ -47,7 +47,8 @@ def test_a_saved_model_predicts_what_it_did(model, tmp_path):
     edges, people = new_subjects(model.parent)
     loaded = cpmkit.load(folder).model
     assert bool(len(loaded.positive_edges)) != (model.name in ("no_edges", "kernel_ridge"))
-    np.testing.assert_allclose(loaded.predict(edges, people), people[model.name], atol=1e-10)
+    predicted = loaded.predict(edges, people).reshape(len(edges), -1)[:, 0]  # of the first class
+    np.testing.assert_allclose(predicted, people[model.name], atol=1e-10)
 
 
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)

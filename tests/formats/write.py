@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 
 import cpmkit
 from cpmkit import simulate
@@ -24,6 +25,8 @@ KINDS = {
     "harmonized": {"harmonize": "site", "aggregate": "mean"},
     "log": {"transform": "log", "edge_values": "z"},
     "logistic": {"shrink": True, "threshold": 0.2},
+    "survival": {"threshold": 0.2},
+    "multiclass": {"threshold": 0.2},
     "no_edges": {"model": "tree", "threshold": 1e-30},
 }
 
@@ -49,8 +52,13 @@ def main():
     table["result"] = result.model.predict(new_edges, table[COVARIATES])
     for kind, options in KINDS.items():
         classes = np.where(people["target"] > 0, "high", "low")
-        result = fit(classes if kind == "logistic" else people["target"], audit=False, **options)
-        table[kind] = result.model.predict(new_edges, table[COVARIATES])
+        given = {
+            "logistic": {"target": classes},
+            "multiclass": {"target": pd.qcut(people["target"], 3, ["low", "middle", "high"])},
+            "survival": {"target": np.exp(-people["target"]), "event": np.arange(30) % 3 > 0},
+        }.get(kind, {"target": people["target"]})
+        result = fit(**given, audit=False, **options)
+        table[kind] = result.model.predict(new_edges, table[COVARIATES]).reshape(6, -1)[:, 0]
         (folder / kind).mkdir()
         with TemporaryDirectory() as scratch:
             result.save(Path(scratch, "saved"), report=False)
