@@ -11,8 +11,9 @@ from statsmodels.stats.anova import anova_lm
 import cpmkit
 from cpmkit import report, simulate
 from cpmkit.audit.conclusion import conclude
-from cpmkit.audit.sites import _site_p_values
+from cpmkit.audit.sites import _adjusted, _p_values
 from cpmkit.data.connectomes import as_connectomes
+from cpmkit.kernels.design import with_strata
 from cpmkit.options import Options
 from cpmkit.study.build import build_study
 from tests.audit.test_verdicts import QUICK, statuses, supported
@@ -81,7 +82,7 @@ def test_the_sites_test_is_the_analysis_of_covariance():
     study = build_study(data, target, people[["age"]], None, None, None, options)
     table = people.assign(score=target)
     fits = (smf.ols(f"score ~ age{more}", table).fit() for more in ("", " + scan_site"))
-    found = _site_p_values(study, np.arange(150) % 3, study.target[None])
+    found = _p_values(study, with_strata(_adjusted(study), np.arange(150) % 3), study.target[None])
     assert found[0] == pytest.approx(anova_lm(*fits)["Pr(>F)"][1])
 
 
