@@ -16,7 +16,7 @@ def model_card(findings: Findings) -> str:
     atlas = findings.atlas.name if findings.atlas else None
     given = {name: run.options.get(name) for name in READING_OPTIONS}
     reading = [f"`{name}={value!r}`" for name, value in given.items() if value]
-    sizes = lookup.network_sizes(findings)
+    sizes, classes = lookup.network_sizes(findings), listing(run.classes or ())
     described = [
         f"{listing(finding.design(shown))}.",
         target_view(shown).coding(shown, "is"),
@@ -29,8 +29,8 @@ def model_card(findings: Findings) -> str:
         f"The connectomes {listing(run.connectomes)}." if run.connectomes else "",
         f"Read with {listing(reading)}, unless you say otherwise." if reading else "",
         *(f"The covariate `{c.name}`, as {sample.coding(c)}." for c in run.covariates),
-        f"To score it, the target `{run.target}`"
-        + (f", coded as {listing(run.classes)}." if run.classes else "."),
+        f"To score it, the target `{run.target}`{target_view(findings).FURTHER_COLUMNS}.",
+        classes and f"Its classes are coded as {classes}.",
     ]
     return render(
         "card.md",

@@ -142,7 +142,7 @@ def _covariate(covariate: Covariate) -> str:
 def _validation(findings: Findings) -> Iterator[str]:
     run, options = findings.record, findings.record.options
     text = f"We used cross-validation ({lookup.scheme(findings)})"
-    spread = [*(["class"] if run.classes else []), *([run.strata.name] if run.strata else [])]
+    spread = [*target_view(findings).STRATIFIED_BY, *([run.strata.name] if run.strata else [])]
     if spread and isinstance(options["cv"], int):
         text += f" with folds stratified by {listing(spread)}"
     if run.groups:

@@ -18,6 +18,11 @@ from cpmkit.report.style import FAINT, MUTED, SLATE, embed, panel, styled
 from cpmkit.report.tables import Table
 
 USUAL_POWER = 0.8
+_RECODINGS = {  # by the simulation's argument
+    "binary": "The target is then cut into two classes, with {prevalence:.0%} in the positive one.",
+    "n_classes": "The target is then made into {n_classes} classes.",
+    "survival": "The target is then made into a censored time to an event.",
+}
 
 
 @styled
@@ -104,12 +109,10 @@ def power_assumptions(power: pd.DataFrame) -> Iterator[str]:
         return
     design, settings = power.attrs["design"], power.attrs["settings"]
     yield (
-        f"The edges explain {percent(design['true_r2'])} of the target’s variance"
-        + (", before it is cut into two classes" if design["binary"] else "")
-        + ". That is the best that any model could do; CPM reaches less."
+        f"The edges explain {percent(design['true_r2'])} of the target’s variance. That is the "
+        "best that any model could do; CPM reaches less."
     )
-    if design["binary"]:
-        yield f"The positive class is {percent(design['prevalence'])} of the subjects."
+    yield from (text.format(**design) for flag, text in _RECODINGS.items() if design[flag])
     yield (
         f"There are {count(design['n_nodes'], 'node')}, and "
         f"{count(design['n_signal_edges'] or design['n_nodes'], 'edge')} carry the signal equally. "

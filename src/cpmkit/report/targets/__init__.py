@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 class TargetView(Protocol):
     """What such a module defines."""
 
+    STRATIFIED_BY: tuple[str, ...]  # what the folds share out evenly
+    FURTHER_COLUMNS: str  # that scoring needs besides the target, to end a sentence
     LINEAR_FIT: str  # as Methods names it
     SCORES_NOTE: str  # under the table of all scores
     STRENGTH_READING: str  # may use {direction}, which is "rise" or "fall"

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+STRATIFIED_BY = ("class",)
+FURTHER_COLUMNS = ""
 LINEAR_FIT = "a logistic regression (z-scored predictors, L2 penalty with C = 1)"
 SCORES_NOTE = (
     "AUC compares subjects of the same test fold; pooled AUC mixes folds, which biases it "

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+STRATIFIED_BY = ()
+FURTHER_COLUMNS = ""
 LINEAR_FIT = "a least-squares regression"
 SCORES_NOTE = (
     "q² is the share of squared error saved over predicting the training mean, and is "

@@ -17,6 +17,8 @@ from cpmkit.report.targets.confusion import draw_confusion
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+STRATIFIED_BY = ("class",)
+FURTHER_COLUMNS = ""
 LINEAR_FIT = (
     "a multinomial logistic regression together with those of the other classes (z-scored "
     "predictors, L2 penalty with C = 1)"

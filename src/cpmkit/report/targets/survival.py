@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+STRATIFIED_BY = ("event status",)
+FURTHER_COLUMNS = ", and its event column (--event)"
 LINEAR_FIT = (
     "a Cox regression (Breslow’s rule for ties, z-scored predictors, L2 penalty with C = 1)"
 )
