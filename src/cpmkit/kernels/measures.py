@@ -111,10 +111,10 @@ def auc(
                 if place + 1 < n_subjects and x[order[place + 1]] - x[i] <= TIE * x[i]:
                     continue
                 if start == place:  # no tie, which is far quicker without the loops below
-                    cell, positive = np.uint64(cells[i]), w[i] * y[i]
-                    twice_right += 2 * positive * negatives[cell]
-                    negatives[cell] += w[i] - positive
-                    positives[cell] += positive
+                    own, positive = np.uint64(cells[i]), w[i] * y[i]
+                    twice_right += 2 * positive * negatives[own]
+                    negatives[own] += w[i] - positive
+                    positives[own] += positive
                     start += 1
                     continue
                 # A positive beats the negatives before its run of ties, and half of those in it.
