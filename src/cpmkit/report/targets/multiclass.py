@@ -75,6 +75,7 @@ def plot_class_scores(findings: Findings) -> Figure:
     return figure
 
 
+@styled
 def plot_class_confusion(findings: Findings) -> Figure:
     """How many subjects of each of several classes were assigned to each."""
     table, names = lookup.diagnostic(findings, "confusion"), _names(findings, 14)
