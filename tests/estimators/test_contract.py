@@ -37,7 +37,7 @@ def test_options_stay_in_step():
         *("exclude", "keep_damaged", "target_type"),
     }
     inapplicable = {
-        CPMTransformer: {"model", "shrink"},
+        CPMTransformer: {"model", "l1_ratio", "shrink"},
         CPMRegressor: {"positive_class"},
         CPMClassifier: set(),
     }
