@@ -8,12 +8,12 @@ import pandas as pd
 
 from cpmkit.data.memory import check_memory
 from cpmkit.errors import InputError
-from cpmkit.io.text import reading
+from cpmkit.io.text import PathName, reading
 
 REACH = 5.0  # mm; a centre may lie in white matter, just outside a map of the cortex
 
 
-def is_image(path: str | Path) -> bool:
+def is_image(path: PathName) -> bool:
     return str(path).lower().endswith((".nii", ".nii.gz"))
 
 
