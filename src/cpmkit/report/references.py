@@ -14,7 +14,7 @@ REFERENCES = {
     "https://doi.org/10.1080/07350015.1983.10509354",
     "Haufe et al., 2014": "Haufe S, Meinecke F, Görgen K, Dähne S, Haynes JD, Blankertz B, "
     "Bießmann F (2014). On the interpretation of weight vectors of linear models in multivariate "
-    "neuroimaging. NeuroImage 87, 96–110.",
+    "neuroimaging. NeuroImage 87, 96–110. https://doi.org/10.1016/j.neuroimage.2013.10.067",
     "Johnson et al., 2007": "Johnson WE, Li C, Rabinovic A (2007). Adjusting batch effects in "
     "microarray expression data using empirical Bayes methods. Biostatistics 8(1), 118–127. "
     "https://doi.org/10.1093/biostatistics/kxj037",
