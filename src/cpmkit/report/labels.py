@@ -101,7 +101,7 @@ def labelled(findings: F) -> F:
         replace(c, name=name(c.name), levels=c.levels and tuple(level(c.name, v) for v in c.levels))
         for c in run.covariates
     )
-    site = run.options.get("harmonize")
+    site = str(run.options.get("harmonize"))
     record = replace(
         run,
         target=run.target and name(run.target),
