@@ -69,7 +69,7 @@ def _differences(results: Mapping[str, Findings], metric: str | None) -> pd.Data
 
 def _controls(findings: Findings) -> tuple[frozenset[str], str | None]:
     run = findings.record
-    return frozenset(each.name for each in run.covariates), run.strata and run.strata.name
+    return frozenset(each.name for each in run.covariates), run.strata.name if run.strata else None
 
 
 def _common_key(results: Mapping[str, Findings], metric: str | None) -> Key:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from time import perf_counter
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
@@ -67,25 +67,26 @@ class Evidence:
             return None
         return self.scores[(self.scores[list(key._fields)] == list(key)).all(axis=1)].iloc[0]
 
-    def extended(self, diagnostics: Tables, *controls: Tables) -> Self:
-        """With more diagnostics, and with what control analyses add to the tables."""
-        tables: dict[str, Any] = {name: getattr(self, name) for name in TABLES}
-        for control in controls:
-            for name, more in control.items():
-                if name == "nulls":  # columns; a test with fewer permutations leaves NaN below
-                    tables[name] = tables[name].join(more.drop(columns="permutation"))
-                else:
-                    tables[name] = pd.concat([tables[name], more], ignore_index=True)
-        return replace(self, **tables, diagnostics={**self.diagnostics, **diagnostics})
-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Findings(Evidence):
     verdicts: Audit
     model: Model | None
 
-    @classmethod
-    def of(cls, evidence: Evidence, verdicts: Audit, model: Model | None, began: float) -> Self:
-        """The end of a run, which began at this `perf_counter`."""
-        record = replace(evidence.record, seconds=round(perf_counter() - began, 2))
-        return cls(**vars(replace(evidence, record=record)), verdicts=verdicts, model=model)
+
+def extended(evidence: Evidence, diagnostics: Tables, *controls: Tables) -> Evidence:
+    """With more diagnostics, and with what control analyses add to the tables."""
+    tables: dict[str, Any] = {name: getattr(evidence, name) for name in TABLES}
+    for control in controls:
+        for name, more in control.items():
+            if name == "nulls":  # columns; a test with fewer permutations leaves NaN below
+                tables[name] = tables[name].join(more.drop(columns="permutation"))
+            else:
+                tables[name] = pd.concat([tables[name], more], ignore_index=True)
+    return replace(evidence, **tables, diagnostics={**evidence.diagnostics, **diagnostics})
+
+
+def concluded(evidence: Evidence, verdicts: Audit, model: Model | None, began: float) -> Findings:
+    """The end of a run, which began at this `perf_counter`."""
+    record = replace(evidence.record, seconds=round(perf_counter() - began, 2))
+    return Findings(**vars(replace(evidence, record=record)), verdicts=verdicts, model=model)

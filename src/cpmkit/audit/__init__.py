@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cpmkit.analysis.findings import Evidence
+from cpmkit.analysis.findings import Evidence, concluded, extended
 from cpmkit.analysis.notes import ridge_notes
 from cpmkit.analysis.record import prediction_key
 from cpmkit.analysis.validation import Validation
@@ -30,7 +30,7 @@ def audit_cross_validation(
     """The evidence with the control analyses and the diagnostics in it, and its audit."""
     diagnostics = describe(main, study, validation.estimates.repeats)
     if not validation.test.options.audit:
-        return main.extended(diagnostics), unaudited(main, why_confounded(main, study))
+        return extended(main, diagnostics), unaudited(main, why_confounded(main, study))
 
     raw = validate_raw(validation, runner)
     prediction = prediction_key(raw.estimates)
@@ -41,7 +41,7 @@ def audit_cross_validation(
         runs = {RAW.model: raw.estimates.repeats} | runs
         prediction = prediction._replace(model=RAW.model)
     diagnostics |= covariate_links(study, runs)
-    evidence = main.extended(diagnostics, *controls)
+    evidence = extended(main, diagnostics, *controls)
 
     stability = ridge = Check("not_run", because("no_selection"))
     stable_network = Claim(False, stability.reasons)
@@ -51,7 +51,7 @@ def audit_cross_validation(
         stability, stable_network = judge_stability(evidence)
     if method.weighs_each_edge:
         rows = pattern_rows(validation, evidence.record.test.n_permutations, runner)
-        evidence = evidence.extended({}, rows)
+        evidence = extended(evidence, {}, rows)
     if method.weighs_each_edge and not method.selects_edges:
         stability = pattern_check(evidence)
     ties = find_ties(evidence, study)
@@ -85,4 +85,4 @@ def _vary_selection(
         ridge_subjects=ridge.n_subjects,
         notes=(*evidence.record.notes, *ridge_notes(ridge.scope, ridge.refitted)),
     )
-    return replace(evidence, record=record).extended(diagnostics, halves, ridge.rows), ridge.check
+    return extended(replace(evidence, record=record), diagnostics, halves, ridge.rows), ridge.check

@@ -51,7 +51,7 @@ def read_inputs(
         **{name: settings[name] for name in PASSED_ON if name in settings},
     )
     study = read(
-        {k: _source(v) for k, v in sources.items()}
+        connectomes={k: _source(v) for k, v in sources.items()}
         if isinstance(sources, dict)
         else _source(sources),
         target=settings.get("target"),
@@ -61,7 +61,9 @@ def read_inputs(
     )
     data: dict[str, Any] = {**study, "atlas": atlas}
     if transfer and settings.get("test_on"):  # paired with the phenotypes as the others were
-        data["test_connectomes"] = read(settings["test_on"], covariates=(), where=())["connectomes"]
+        data["test_connectomes"] = read(connectomes=settings["test_on"], covariates=(), where=())[
+            "connectomes"
+        ]
     tables = (pd.DataFrame(v) for v in study.values() if isinstance(v, pd.Series | pd.DataFrame))
     columns = [own for table in tables for _, own in table.items()]
     check_labels(labels_in(settings), [*columns, *filtered_columns(settings.get("where", ()))])

@@ -62,7 +62,8 @@ def fit_variants(
         start = without_edges[covariates].copy()
         start[..., n_terms:] = known_slopes.get((positive, negative), 0)
         # With empty networks, the fit is that without edges to the last bit.
-        fits.append(fit(start, used, n_terms if covariates else 1, scale[:, used].any(axis=1)))
+        has_edges = np.count_nonzero(scale[:, used], axis=1) > 0
+        fits.append(fit(start, used, n_terms if covariates else 1, has_edges))
         known_slopes[positive, negative] = fits[-1][..., n_terms:]
     weights, slopes = np.split(np.stack(fits), [n_terms], axis=-1)
     slopes = slopes * scale[:, None]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cpmkit.analysis.edge_tables import edge_tables, stability_table
-from cpmkit.analysis.findings import Evidence, Findings
+from cpmkit.analysis.findings import Evidence, Findings, concluded
 from cpmkit.analysis.forecast import INTERPRETER_BYTES, Plan, seconds_besides_permutations
 from cpmkit.analysis.model import Model
 from cpmkit.analysis.notes import notes_on
@@ -91,7 +91,7 @@ def run_analysis(
         evidence, verdicts = audit_cross_validation(main, study, validation, runner)
     check_inputs()
     assert refit.fits[0].predictor is not None
-    return Findings.of(evidence, verdicts, Model.of(refit.fits[0].predictor, study, options), began)
+    return concluded(evidence, verdicts, Model.of(refit.fits[0].predictor, study, options), began)
 
 
 def _prepare(study: Study, options: Options, inspect: bool) -> Prepared:

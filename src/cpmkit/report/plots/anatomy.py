@@ -152,7 +152,7 @@ def _matrix(
             color=INK if directed else colour,
             ms=max(1, (60 if directed else 160) / n),
             mew=0,
-            rasterized=bool(mine.sum() > MAX_DOTS),
+            rasterized=bool(np.count_nonzero(mine) > MAX_DOTS),
             scalex=False,
             scaley=False,
         )

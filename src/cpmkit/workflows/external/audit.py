@@ -1,6 +1,6 @@
 """The audit of an external validation, which is the only way to `external_validity`."""
 
-from cpmkit.analysis.findings import Evidence
+from cpmkit.analysis.findings import Evidence, extended
 from cpmkit.analysis.record import prediction_key
 from cpmkit.analysis.validation import Estimates
 from cpmkit.analysis.verdicts import Audit, Check, Claim, Reasons, because
@@ -24,14 +24,14 @@ def audit_application(
     if not application.has_scale and (errors := tables.get("errors_by")) is not None:
         scale_free = [name for name, metric in METRICS.items() if metric.scale_free]
         tables["errors_by"] = errors[errors["metric"].isin(scale_free)].reset_index(drop=True)
-    evidence, not_new = main.extended(tables), _why_not_new(application)
+    evidence, not_new = extended(main, tables), _why_not_new(application)
     if not application.options.audit:
         return evidence, unaudited(evidence, not_new or why_confounded(evidence, study))
     if not scored:
         checks = {"leakage": _leakage_check(application, [])}
         return evidence, conclude(evidence, checks, {}, otherwise=because("unscored"))
 
-    evidence = evidence.extended(covariate_links(study, {"connectome": estimates.repeats}))
+    evidence = extended(evidence, covariate_links(study, {"connectome": estimates.repeats}))
     ties = find_ties(evidence, study)
     checks = {
         "leakage": _leakage_check(application, ties),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cpmkit.analysis.edge_tables import STABILITY_COLUMNS, SUBNETWORK_COLUMNS, edge_labels
-from cpmkit.analysis.findings import Evidence, Findings
+from cpmkit.analysis.findings import Evidence, Findings, concluded
 from cpmkit.analysis.notes import notes_on_test
 from cpmkit.analysis.record import describe_run, options_as_json
 from cpmkit.analysis.run import Permutations, Run, Training
@@ -83,7 +83,7 @@ def validate_externally(
     )
     with threads(options.n_jobs):
         evidence, verdicts = audit_application(main, application, tested.estimates)
-    return Findings.of(evidence, verdicts, application.model, began)
+    return concluded(evidence, verdicts, application.model, began)
 
 
 def _run(test: FixedTest, progress: Progress | None) -> Tested:
