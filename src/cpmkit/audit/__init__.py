@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cpmkit.analysis.findings import Evidence, concluded, extended
+from cpmkit.analysis.findings import Evidence, extended
 from cpmkit.analysis.notes import ridge_notes
 from cpmkit.analysis.record import prediction_key
 from cpmkit.analysis.validation import Validation
