@@ -46,7 +46,7 @@ def main():
     def fit(target, **options):
         return cpmkit.analyze(edges, target, people[COVARIATES], **OPTIONS | options)
 
-    result = fit(people["target"], atlas=cohort.regions.round(1))
+    result = fit(people["target"], atlas=cohort.regions.round(1), also_predict=people[["age"]])
     result.save(folder / "result", report=False)
     result.export_model(folder / "published/model")
     table["result"] = result.model.predict(new_edges, table[COVARIATES])

@@ -32,8 +32,8 @@ draw, predicted = binary.draw, binary.predicted
 def coding(findings: Findings, verb: str) -> str:
     names = listing(f"“{name}”" for name in findings.record.classes or ())
     return (
-        f"Each of the classes {names} {verb} set against the rest, with networks of its own. "
-        "Tests of edges and subnetworks allow for the number of classes."
+        f"Each of the classes {names} {verb} set against the rest. "
+        "Tests about edges allow for the number of classes."
     )
 
 
