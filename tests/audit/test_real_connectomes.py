@@ -36,7 +36,7 @@ def test_covariates_do_as_well_as_raw_cpm_for_iq(abide):
     kept = ~people["SUB_ID"].isin([50286, 50602])
     edges, people = edges[kept], people[kept].reset_index(drop=True)
     covariates = people[["AGE_AT_SCAN", "SEX", "func_mean_fd", "SITE_ID"]]
-    result = cpmkit.analyze(edges, people["FIQ"], covariates, n_repeats=1, n_permutations=39)
+    result = cpmkit.analyze(edges, people["FIQ"], covariates, n_repeats=1, n_permutations=399)
     assert result.audit["checks"]["leakage"]["status"] == "pass"
     assert not result.audit["claims"]["prediction"]["supported"]
     row = result.differences.query("model == 'raw' and baseline == 'covariates' and metric == 'r'")

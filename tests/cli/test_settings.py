@@ -99,7 +99,7 @@ def test_a_path_with_an_equals_sign_is_not_a_name(tmp_path, monkeypatch):
     [
         ("treshold = 0.1", "Did you mean 'threshold'"),
         ("target = IQ", "not valid TOML"),
-        ("target = ['a', 'b']", "one piece of text"),
+        ("strata = ['a', 'b']", "one piece of text"),
         ("timeseries = 'no'", "true or false"),
         ("threshold = 5", "threshold cannot be 5"),
     ],

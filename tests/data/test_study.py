@@ -11,6 +11,7 @@ from cpmkit.options import Options
 from cpmkit.study.build import build_study
 from cpmkit.study.quality import missing_regions, outlying_subjects
 from cpmkit.targets.binary import Binary
+from cpmkit.targets.continuous import Continuous
 
 N = 12
 IDS = [f"s{number:02}" for number in range(N)]
@@ -178,7 +179,8 @@ def test_a_new_cohort_may_be_small_with_one_class_or_no_target():
     new = pd.DataFrame({"unused": [np.nan, 1], "site": ["c", "b"]})
     found = study(EDGES[:2], [1.0, 1.0], new, trained=trained, kind=Binary((2, 1)))
     assert (found.target.tolist(), found.covariates.values.tolist()) == ([1, 1], [[-1], [1]])
-    assert study(EDGES[:2], [3, 4], new, trained=trained).target.tolist() == [3, 4]
+    measured = study(EDGES[:2], [3, 4], new, trained=trained, kind=Continuous())
+    assert measured.target.tolist() == [3, 4]
     assert np.isnan(study(EDGES[:2], None, new, trained=trained).target).all()
     with pytest.raises(InputError, match="knows the classes 2 and 1"):
         study(EDGES[:2], [0, 1], new, trained=trained, kind=Binary((2, 1)))

@@ -88,7 +88,7 @@ def test_long_chains_reach_the_exact_distribution(monkeypatch):
     cases, motion = np.array([1.0, 0, 0, 1, 0, 1, 0, 0]), rng.normal(size=8)
     null = null_for(cases, motion[:, None])
     states = np.unique(list(permutations(cases)), axis=0)
-    drift = (states - null.hub) @ null.terms + null.drift
+    drift = (states - cases[null.hub]) @ null.terms + null.drift
     exact = softmax(-(drift**2).sum(axis=1) / 2)
     np.testing.assert_allclose(null.draw(0, 6400).mean(axis=0), exact @ states, atol=0.025)
 

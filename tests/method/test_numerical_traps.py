@@ -25,7 +25,12 @@ def test_units_change_nothing(what, unit):
     scaled = replace(sample, **{what: getattr(sample, what) * unit})
     options = {"cv": FOLDS, "n_permutations": 19, "threshold": [0.01, 0.05], "shrink": True}
     expected, actual = analyze(sample, **options), analyze(scaled, **options)
-    assert_frame_equal(actual.edges, expected.edges, atol=1e-5)
+    with_units = ["weight", "haufe"]
+    assert_frame_equal(
+        *(each.edges.drop(columns=with_units) for each in (actual, expected)), atol=1e-5
+    )
+    weight_unit = {"edges": 1 / unit, "target": unit, "covariates": 1}[what]
+    assert_allclose(actual.edges["weight"] / weight_unit, expected.edges["weight"], atol=1e-5)
     predicted = actual.predictions["predicted"] / (unit if what == "target" else 1)
     assert_allclose(predicted, expected.predictions["predicted"], atol=1e-3)
     assert_allclose(actual.scores["p_value"], expected.scores["p_value"])
