@@ -48,7 +48,7 @@ def test_a_method_without_selected_edges_lacks_their_figures_and_sentences(monke
     )
     page = re.sub(r"data:image[^\"]+", "", report.render_report(result))
     assert "The oracle was asked." in page
-    assert re.findall(r'id="figure-(\w+)"', page) == ["predictions", "scores"]
+    assert re.findall(r'id="figure-(\w+)"', page) == ["predictions", "scores", "haufe"]
     assert [words for words in ("CPM", "final model h", "positive network") if words in page] == []
 
 
