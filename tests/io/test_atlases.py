@@ -340,3 +340,12 @@ def test_real_files(name, size, first):
 def test_a_real_image_outside_mni_space():
     with pytest.raises(InputError, match=r"region 1 lies at \(284, 399, 55\)"):
         load_atlas(SHARED.parent / "files/atlases/shen268_bisweb.nii.gz")
+
+
+def test_a_row_of_totals_is_no_region(tmp_path):
+    path = tmp_path / "regions.csv"
+    path.write_text("name\nInsula\nSuM\n")
+    assert list(load_atlas(path).regions["name"]) == ["Insula", "SuM"]
+    path.write_text("name\nInsula\nSuM\nTotal\n")
+    with pytest.raises(InputError, match=r"'Total' .* is no region"):
+        load_atlas(path)

@@ -25,7 +25,8 @@ ID_NAMES = (
     "id",
 )
 _ID_KEYS = frozenset(map(name_key, ID_NAMES))
-SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "mean", "average", "median")
+TOTAL_ROWS = ("total", "totals", "grandtotal")
+SUMMARY_ROWS = (*TOTAL_ROWS, "sum", "mean", "average", "median")
 _PREFIX = re.compile(r"^sub(ject|j)?([-_ ]+|(?=\d))")
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from cpmkit.data.atlas import MOST_NETWORKS, Atlas
 from cpmkit.data.checksums import checksum
 from cpmkit.data.columns import is_number, label_text
+from cpmkit.data.ids import TOTAL_ROWS
 from cpmkit.data.names import find_column, name_key
 from cpmkit.data.positions import check_positions
 from cpmkit.errors import InputError, suggest
@@ -167,6 +168,9 @@ def _regions(
 
     numbers = regions.get("id", [str(row + 1) for row in range(len(regions))])
     names = [a or b for a, b in zip(regions.get("name", numbers), numbers, strict=True)]
+    # Not the other summaries: SuM is the supramammillary nucleus.
+    if totals := [name for name in names if name_key(name) in TOTAL_ROWS]:
+        raise InputError(f"The row {totals[0]!r} of {table.source} is no region. Delete it.")
     regions = regions.assign(name=names).filter(["name", "id", "alias"]).reset_index(drop=True)
     for axis, column in zip("xyz", axes, strict=False):
         regions[axis] = _complete_numbers(table, column)
